@@ -1,0 +1,97 @@
+//! The one table of versions: what is supported, and what each release is made of.
+
+use std::ops::RangeInclusive;
+
+/// The minors of Kubernetes 1 that a cluster file may name.
+pub const SUPPORTED_MINORS: RangeInclusive<u32> = 33..=37;
+
+/// The registry name of images made from packages. It cannot be mistaken for upstream's.
+pub const PACKAGED_REGISTRY: &str = "kubewright.local";
+
+/// A small image for health checks and tests, present on every node made from packages.
+pub const BUSYBOX_IMAGE: &str = "kubewright.local/busybox:1";
+
+/// A file of conda-forge's `linux-64` folder.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct CondaPackage {
+    pub file: &'static str,
+    pub sha256: &'static str,
+}
+
+/// A Kubernetes release that `artifacts.source: packages` can build.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct PackagedRelease {
+    pub kubernetes: &'static str,
+    /// Debian's etcd. It is pinned apart from Kubernetes because it has its own upgrade path.
+    pub etcd: &'static str,
+    pub coredns: &'static str,
+    /// The tag that this release's kubeadm expects of the sandbox image.
+    pub pause: &'static str,
+    pub packages: &'static [CondaPackage],
+}
+
+const COREDNS_1_8_4: CondaPackage = CondaPackage {
+    file: "coredns-1.8.4-ha8f183a_0.tar.bz2",
+    sha256: "c08a38880c25d4e5ac2be81f308530d3be55a25b7ee6cbeea67552a449273c7e",
+};
+
+pub const PACKAGED_RELEASES: &[PackagedRelease] = &[
+    PackagedRelease {
+        kubernetes: "1.33.4",
+        etcd: "3.5.16",
+        coredns: "1.8.4",
+        pause: "3.10",
+        packages: &[
+            CondaPackage {
+                file: "kubernetes-server-1.33.4-hc050d84_0.conda",
+                sha256: "a961963d4f91b4763933e3ca79fe67572a9a3a3826b1dfea4e159d0aca2f4cb9",
+            },
+            CondaPackage {
+                file: "kubernetes-node-1.33.4-hc050d84_0.conda",
+                sha256: "9b18045f00f969cfd1691a7744bdd536e531c80b01178b73fadfc3fc181cb8aa",
+            },
+            CondaPackage {
+                file: "kubernetes-client-1.33.4-hc050d84_0.conda",
+                sha256: "70e226ee1a834aa3d9d7010cdeebc5f51f52b0c370fb34e62a8ff1c8b4af32a1",
+            },
+            COREDNS_1_8_4,
+        ],
+    },
+    PackagedRelease {
+        kubernetes: "1.34.3",
+        etcd: "3.5.16",
+        coredns: "1.8.4",
+        pause: "3.10.1",
+        packages: &[
+            CondaPackage {
+                file: "kubernetes-server-1.34.3-h6950dcc_0.conda",
+                sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
+            },
+            CondaPackage {
+                file: "kubernetes-node-1.34.3-h6950dcc_0.conda",
+                sha256: "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16",
+            },
+            CondaPackage {
+                file: "kubernetes-client-1.34.3-h6950dcc_0.conda",
+                sha256: "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
+            },
+            COREDNS_1_8_4,
+        ],
+    },
+];
+
+impl PackagedRelease {
+    /// Finds a release by its version without the `v`, such as `1.34.3`.
+    pub fn find(kubernetes: &str) -> Option<&'static Self> {
+        PACKAGED_RELEASES.iter().find(|release| release.kubernetes == kubernetes)
+    }
+
+    /// The tag of the etcd image, in the form that kubeadm reads a version from.
+    pub fn etcd_tag(&self) -> String {
+        format!("{}-0", self.etcd)
+    }
+
+    pub fn coredns_tag(&self) -> String {
+        format!("v{}", self.coredns)
+    }
+}
