@@ -27,7 +27,7 @@ pub fn extract_binaries(packages: &[PathBuf], names: &[&str], folder: &Path) -> 
             ExtractError::IoError(error) if error.kind() == io::ErrorKind::StorageFull => {
                 Error::Io(error)
             }
-            source => Error::Unpack { package: package.clone(), source },
+            source => Error::Unpack { package: package.clone(), source: Box::new(source) },
         })?;
     }
     wanted.first().map_or(Ok(()), |name| Err(Error::MissingBinary((*name).to_owned())))

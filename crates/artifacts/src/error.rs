@@ -12,7 +12,7 @@ pub enum Error {
     #[error("`{0}` is not a SHA-256 checksum of 64 hexadecimal digits")]
     MalformedChecksum(String),
     #[error("cannot unpack {}", package.display())]
-    Unpack { package: PathBuf, source: rattler_package_streaming::ExtractError },
+    Unpack { package: PathBuf, source: Box<rattler_package_streaming::ExtractError> },
     #[error("none of the packages holds bin/{0}")]
     MissingBinary(String),
     /// The message names the path.
