@@ -1,0 +1,93 @@
+//! The `addons` and `rancher` sections.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::values::formats::{HttpUrl, LocalPath};
+use crate::{Credentials, SecretRef};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Addons {
+    /// The cloud's controller, which gives Services load balancers. On by default on a cloud.
+    pub cloud_controller: Option<Preset<CloudControllerSettings>>,
+    /// The cloud's CSI driver and a default StorageClass. On by default on a cloud.
+    pub storage: Option<Preset>,
+    /// The cluster autoscaler, for pools with `autoscale`.
+    pub autoscaler: Option<Preset>,
+    /// metrics-server.
+    pub metrics_server: Option<Preset>,
+    /// Traefik, wired to the ingress load balancer.
+    pub traefik: Option<Preset>,
+    /// Files and folders of manifests to apply.
+    #[schemars(with = "Vec<LocalPath>")]
+    pub manifests: Vec<PathBuf>,
+    /// Helm charts, by the name of their release.
+    pub charts: BTreeMap<String, Chart>,
+}
+
+/// An add-on that is switched on or off, or switched on with settings.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Preset<Settings = PresetSettings> {
+    Switch(bool),
+    Settings(Settings),
+}
+
+impl<Settings> Preset<Settings> {
+    pub fn is_enabled(&self) -> bool {
+        !matches!(self, Self::Switch(false))
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PresetSettings {
+    /// The chart's version, instead of the one pinned for this Kubernetes release.
+    pub version: Option<String>,
+    /// Helm values, laid over those computed from the cluster.
+    pub values: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CloudControllerSettings {
+    /// The controller's own key for the cloud's API.
+    pub credentials: Option<Credentials>,
+    #[serde(flatten)]
+    pub chart: PresetSettings,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Chart {
+    /// The chart's path, or its name in `repository`.
+    pub chart: String,
+    /// The URL of the chart's repository.
+    pub repository: Option<String>,
+    /// The chart's version.
+    pub version: Option<String>,
+    /// The namespace of the release.
+    pub namespace: Option<String>,
+    /// Helm values.
+    #[serde(default)]
+    pub values: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Rancher {
+    /// The Rancher server.
+    #[schemars(with = "HttpUrl")]
+    pub url: String,
+    /// An API token for that server.
+    pub token: SecretRef,
+    /// PEM files of the authorities that signed the server's certificate.
+    #[serde(default)]
+    #[schemars(with = "Vec<LocalPath>")]
+    pub trusted_certificates: Vec<PathBuf>,
+}
