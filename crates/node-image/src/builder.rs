@@ -9,12 +9,13 @@ use bollard::errors::Error as DockerError;
 use bollard::models::{ContainerConfig, ContainerCreateBody, HostConfig};
 use bollard::query_parameters::{
     CommitContainerOptions, CreateContainerOptions, CreateImageOptions,
-    DownloadFromContainerOptions, ListContainersOptions, LogsOptions, RemoveContainerOptions,
-    UploadToContainerOptions,
+    DownloadFromContainerOptions, ListContainersOptions, LogsOptions, PruneImagesOptions,
+    RemoveContainerOptions, UploadToContainerOptions,
 };
 use futures::{Stream, TryStreamExt};
 use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
+use tokio::time::timeout;
 use tokio_util::bytes::Bytes;
 use tokio_util::io::ReaderStream;
 
@@ -25,6 +26,7 @@ use crate::recipe::{Script, short_digest};
 const BUILD_LABEL: &str = "kubewright.image-build";
 /// Docker answers an import or a commit only when it is done.
 const REQUEST_TIMEOUT: Duration = Duration::from_mins(30);
+const INTERRUPTED_CLEANUP: Duration = Duration::from_secs(3);
 const UPLOAD_CHUNK: usize = 256 * 1024;
 pub(crate) const LOG_LINES: usize = 20;
 
@@ -34,6 +36,7 @@ pub(crate) struct Builder {
     scratch: PathBuf,
     /// Unique, so that a thread or child of an interrupted build cannot write into the next.
     files: TempDir,
+    closed: bool,
 }
 
 impl Builder {
@@ -48,13 +51,19 @@ impl Builder {
             owner: short_digest([&*fs_err::canonicalize(scratch)?.to_string_lossy()]),
             scratch: scratch.to_owned(),
             files: TempDir::new_in(scratch)?,
+            closed: false,
         };
         builder.remove_containers().await?;
         Ok(builder)
     }
 
-    pub(crate) async fn close(self) -> Result<(), Error> {
+    pub(crate) async fn close(mut self) -> Result<(), Error> {
         self.remove_containers().await?;
+        self.closed = true;
+        // Docker finishes the commit of a killed build, and the next build takes over its tag.
+        // A failure here, as when another prune is running, costs only disk space.
+        let filters = Some(filters([("dangling", "true"), ("label", BUILD_LABEL)]));
+        let _ = self.docker.prune_images(Some(PruneImagesOptions { filters })).await;
         Ok(fs_err::remove_dir_all(&self.scratch)?)
     }
 
@@ -64,7 +73,7 @@ impl Builder {
 
     async fn remove_containers(&self) -> Result<(), Error> {
         let label = format!("{BUILD_LABEL}={}", self.owner);
-        let filters = Some(HashMap::from([("label".to_owned(), vec![label])]));
+        let filters = Some(filters([("label", &label)]));
         let options = ListContainersOptions { all: true, filters, ..Default::default() };
         let containers = self.docker.list_containers(Some(options)).await;
         let containers = containers.map_err(Error::docker("list build containers"))?;
@@ -108,6 +117,23 @@ impl Builder {
         let events = self.docker.create_image(Some(options), Some(body), None);
         events.try_collect::<Vec<_>>().await.map_err(Error::docker("import the base system"))?;
         Ok(())
+    }
+}
+
+impl Drop for Builder {
+    /// Removes the containers of an interrupted build. The caller's runtime may be about to end,
+    /// so this waits on one of its own. What it misses, the next build removes.
+    fn drop(&mut self) {
+        if self.closed {
+            return;
+        }
+        let remove = async { timeout(INTERRUPTED_CLEANUP, self.remove_containers()).await };
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+                let _ = runtime.map(|runtime| runtime.block_on(remove));
+            });
+        });
     }
 }
 
@@ -176,6 +202,10 @@ impl Container<'_> {
 pub(crate) async fn has_image(docker: &Docker, tag: &str) -> Result<bool, Error> {
     let image = unless_missing(docker.inspect_image(tag).await);
     Ok(image.map_err(Error::docker("look up an image"))?.is_some())
+}
+
+fn filters<const N: usize>(pairs: [(&str, &str); N]) -> HashMap<String, Vec<String>> {
+    pairs.map(|(key, value)| (key.to_owned(), vec![value.to_owned()])).into()
 }
 
 fn unless_missing<T>(result: Result<T, DockerError>) -> Result<Option<T>, DockerError> {

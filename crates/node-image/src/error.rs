@@ -62,3 +62,21 @@ impl Error {
         move |source| Self::Docker { action, source }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn missing_tools_are_named_with_the_command_that_installs_them() {
+        let tools = vec![Tool::Mmdebstrap, Tool::DebianKeyring];
+        let error = Error::MissingTools { tools, pull_failure: "no route".to_owned() };
+        assert_eq!(
+            error.to_string(),
+            "cannot pull debian:13 (no route), and making Debian here needs mmdebstrap and \
+             debian-archive-keyring"
+        );
+        let hint = error.hint().unwrap();
+        assert!(hint.contains("apt-get install mmdebstrap debian-archive-keyring"), "{hint}");
+    }
+}

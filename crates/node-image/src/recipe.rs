@@ -64,7 +64,7 @@ pub(crate) struct File {
     pub(crate) text: String,
 }
 
-pub(crate) fn files(release: &PackagedRelease) -> [File; 5] {
+pub(crate) fn files(release: &PackagedRelease) -> [File; 6] {
     let config = |path, text: &str| File { path, mode: 0o644, text: text.to_owned() };
     let containerd = include_str!("../files/containerd.toml")
         .replace("@SANDBOX_IMAGE@", &image_name("pause", release.pause));
@@ -74,6 +74,10 @@ pub(crate) fn files(release: &PackagedRelease) -> [File; 5] {
         config(
             "/etc/systemd/system/containerd.service.d/node.conf",
             include_str!("../files/containerd.conf"),
+        ),
+        config(
+            "/etc/systemd/system/cri-containerd-.scope.d/node.conf",
+            include_str!("../files/pod-scope.conf"),
         ),
         config("/etc/systemd/journald.conf.d/node.conf", include_str!("../files/journald.conf")),
         config(
