@@ -1,6 +1,7 @@
 //! From bytes to a checked cluster file.
 
 use crate::conform::conform;
+use crate::problem::Position;
 use crate::schema::{TYPES, properties};
 use crate::tree::{Content, Node};
 use crate::{FILE_VERSION, Invalid, KeyPath, Problem, Spec, checks, suggest, yaml};
@@ -58,7 +59,7 @@ fn recognise(root: &Node) -> Result<(), Problem> {
     let hint = "a cluster file has the keys `version`, `name`, `provider` and `kubernetes`; \
                 `kubewright init` writes one";
     if root.is_null() {
-        return Err(Problem::in_file(root.at, "the file is empty", hint));
+        return Err(Problem::in_file(Position::START, "the file is empty", hint));
     }
 
     let known: Vec<_> = properties(&TYPES).map(|(key, _)| key).collect();

@@ -6,11 +6,11 @@ use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::granit_parser::ErrorKind;
 use serde_saphyr::{
     DuplicateKeyPolicy, Error, ExternalMessageSource, MessageFormatter, NonFiniteFloatPolicy,
-    UserMessageFormatter,
+    Spanned, UserMessageFormatter,
 };
 
 use crate::problem::{Position, may_hold_secret};
-use crate::tree::{Content, Node};
+use crate::tree::{Content, Node, Parsed};
 use crate::{Invalid, KeyPath, Problem};
 
 /// The largest cluster file that is read.
@@ -39,7 +39,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<(Node, Vec<Problem>), Problem> {
             return Ok((root, duplicates));
         }
     }
-    let mut problem = explain(&error);
+    let mut problem = explain(&error, source);
     // A secret's value may be on the line after its key.
     let mut nearby = source.lines().skip(problem.line.saturating_sub(2)).take(2);
     problem.line_holds_secret = nearby.any(may_hold_secret);
@@ -81,7 +81,17 @@ fn load(source: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Node, Box<Er
         reject_unsupported_tags: true,
         with_snippet: false,
     };
-    Ok(Node::new(serde_saphyr::from_str_with_options(source, options)?, source))
+    // This call skips empty documents, so a last `---` with nothing after it does no harm.
+    let documents: Vec<Spanned<Parsed>> =
+        serde_saphyr::from_str_multiple_with_options(source, options)?;
+    let mut documents = documents.into_iter();
+    match (documents.next(), documents.next()) {
+        (None, _) => Ok(Node { at: Position::START, content: Content::Null }),
+        (Some(only), None) => Ok(Node::new(only, source)),
+        (_, Some(second)) => {
+            Err(Error::MultipleDocuments { hint: "", location: second.defined }.into())
+        }
+    }
 }
 
 fn find_duplicates(node: &Node, path: &KeyPath, found: &mut Vec<Problem>) {
@@ -101,8 +111,14 @@ fn find_duplicates(node: &Node, path: &KeyPath, found: &mut Vec<Problem>) {
     }
 }
 
-fn explain(error: &Error) -> Problem {
-    let at = error.location().map_or(Position::START, Position::from);
+fn first_tab(source: &str, from_line: usize) -> Option<Position> {
+    (1..).zip(source.lines()).skip(from_line - 1).find_map(|(line, text)| {
+        text.chars().position(|c| c == '\t').map(|index| Position { line, column: index + 1 })
+    })
+}
+
+fn explain(error: &Error, source: &str) -> Problem {
+    let mut at = error.location().map_or(Position::START, Position::from);
     let error = error.original_error();
     let syntax = match error {
         Error::ExternalMessage { source, .. } => match &**source {
@@ -156,7 +172,11 @@ fn explain(error: &Error) -> Problem {
                 | ErrorKind::TabInIndentation
                 | ErrorKind::TabInPlainScalar,
             ),
-        ) => ("YAML does not allow tabs for indentation".into(), "indent with spaces"),
+        ) => {
+            // The library may point at the value before the tab.
+            at = first_tab(source, at.line).unwrap_or(at);
+            ("YAML does not allow tabs for indentation".into(), "indent with spaces")
+        }
         (_, syntax) => (
             match syntax {
                 Some(kind) => format!("invalid YAML: {kind}"),

@@ -1,6 +1,6 @@
 //! How many nodes there are, and whether the provider can give them that way.
 
-use super::{Checker, MAX_NODES, hosts, most_nodes, pools};
+use super::{Checker, MAX_NODES, hosts, largest_pool, most_nodes, pools};
 use crate::{Autoscale, KeyPath, Pool, ProviderKind};
 
 const MAX_CONTROL_PLANES: u32 = 7;
@@ -139,7 +139,7 @@ fn schedulable(checker: &mut Checker) {
 fn total(checker: &mut Checker) {
     let nodes = most_nodes(checker.spec);
     if nodes > MAX_NODES
-        && let Some((path, _)) = pools(checker.spec).max_by_key(|(_, pool)| pool.max_count())
+        && let Some(path) = largest_pool(checker.spec)
     {
         checker.report(
             &path,

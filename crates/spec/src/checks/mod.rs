@@ -75,6 +75,10 @@ fn pools(spec: &Spec) -> impl Iterator<Item = (KeyPath, &Pool)> {
     spec.pools.iter().map(|(name, pool)| (KeyPath::from(["pools", name.as_str()]), pool))
 }
 
+fn largest_pool(spec: &Spec) -> Option<KeyPath> {
+    pools(spec).max_by_key(|(_, pool)| pool.max_count()).map(|(path, _)| path)
+}
+
 fn hosts(spec: &Spec) -> impl Iterator<Item = (KeyPath, &Host)> {
     let control_planes = (KeyPath::from(["controlPlane"]), &spec.control_plane.hosts);
     let workers = pools(spec).map(|(path, pool)| (path, &pool.hosts));

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
 
-use super::{Checker, MAX_NODES, hosts, most_nodes};
+use super::{Checker, MAX_NODES, hosts, largest_pool, most_nodes};
 use crate::KeyPath;
 
 /// Each node takes a range of this length for its pods.
@@ -112,8 +112,10 @@ fn pod_size(checker: &mut Checker, pods: &Range) {
     // No range would help a cluster that has too many nodes anyway.
     if room < nodes && nodes <= MAX_NODES {
         let prefix = u32::from(NODE_PREFIX) - nodes.next_power_of_two().ilog2();
+        // The default range has no line of its own, so point at the pool that outgrew it.
+        let pool = largest_pool(checker.spec).filter(|_| !checker.root.sets(&pods.path));
         checker.report(
-            &pods.path,
+            pool.as_ref().unwrap_or(&pods.path),
             format!(
                 "{} is too small: it has a /{NODE_PREFIX} for {room} of the cluster's {nodes} nodes",
                 pods.describe(checker)
