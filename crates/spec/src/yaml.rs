@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::granit_parser::ErrorKind;
 use serde_saphyr::{
-    DuplicateKeyPolicy, Error, ExternalMessageSource, MessageFormatter, NonFiniteFloatPolicy,
-    Spanned, UserMessageFormatter,
+    DuplicateKeyPolicy, Error, ExternalMessageSource, Location, MessageFormatter,
+    NonFiniteFloatPolicy, Spanned, UserMessageFormatter,
 };
 
 use crate::problem::{Position, may_hold_secret};
@@ -41,8 +41,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<(Node, Vec<Problem>), Problem> {
     }
     let mut problem = explain(&error, source);
     // A secret's value may be on the line after its key.
-    let mut nearby = source.lines().skip(problem.line.saturating_sub(2)).take(2);
-    problem.line_holds_secret = nearby.any(may_hold_secret);
+    problem.line_holds_secret = near(source, problem.line).any(may_hold_secret);
     Err(problem)
 }
 
@@ -87,11 +86,35 @@ fn load(source: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Node, Box<Er
     let mut documents = documents.into_iter();
     match (documents.next(), documents.next()) {
         (None, _) => Ok(Node { at: Position::START, content: Content::Null }),
-        (Some(only), None) => Ok(Node::new(only, source)),
+        (Some(only), None) => {
+            let root = Node::new(only, source);
+            let total_scalar_bytes = path_bytes(&root, 0);
+            if total_scalar_bytes > MAX_EXPANDED_BYTES {
+                let breach = BudgetBreach::ScalarBytes { total_scalar_bytes };
+                return Err(Error::Budget { breach, location: Location::UNKNOWN }.into());
+            }
+            Ok(root)
+        }
         (_, Some(second)) => {
             Err(Error::MultipleDocuments { hint: "", location: second.defined }.into())
         }
     }
+}
+
+/// The length of all key paths together. Each is copied later, so a huge key above many small ones
+/// would multiply just as an alias does.
+fn path_bytes(node: &Node, prefix: usize) -> usize {
+    let below = match &node.content {
+        Content::List(items) => {
+            items.iter().map(|item| path_bytes(item, prefix)).fold(0, usize::saturating_add)
+        }
+        _ => node
+            .entries()
+            .iter()
+            .map(|(key, child)| path_bytes(child, prefix + key.len()))
+            .fold(0, usize::saturating_add),
+    };
+    prefix.saturating_add(below)
 }
 
 fn find_duplicates(node: &Node, path: &KeyPath, found: &mut Vec<Problem>) {
@@ -109,6 +132,11 @@ fn find_duplicates(node: &Node, path: &KeyPath, found: &mut Vec<Problem>) {
         }
         find_duplicates(child, &path.key(key), found);
     }
+}
+
+/// A line and the one above it.
+fn near(source: &str, line: usize) -> impl Iterator<Item = &str> {
+    source.lines().take(line).skip(line.saturating_sub(2))
 }
 
 fn first_tab(source: &str, from_line: usize) -> Option<Position> {
@@ -177,6 +205,11 @@ fn explain(error: &Error, source: &str) -> Problem {
             at = first_tab(source, at.line).unwrap_or(at);
             ("YAML does not allow tabs for indentation".into(), "indent with spaces")
         }
+        // The parser notices on the same line or the next, and cannot say why.
+        (_, Some(_)) if near(source, at.line).any(|line| line.contains('\u{a0}')) => (
+            "invalid YAML: this line or the one above has a no-break space".into(),
+            "text copied from a web page often has them; type ordinary spaces instead",
+        ),
         (_, syntax) => (
             match syntax {
                 Some(kind) => format!("invalid YAML: {kind}"),

@@ -48,7 +48,7 @@ fn limits() -> String {
 |---|---|
 | The file | {file} MiB |
 | Keys, values, lists and maps, with aliases expanded | {MAX_YAML_NODES} |
-| Text, with aliases expanded | {expanded} MiB |
+| Text, and the full paths of all keys, with aliases expanded | {expanded} MiB |
 | Nesting of lists and maps | {MAX_DEPTH} levels |
 | Nodes, with autoscaled pools at their `max` | {MAX_NODES} |
 "

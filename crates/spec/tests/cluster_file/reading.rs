@@ -79,6 +79,7 @@ fn broken_yaml_is_explained() {
         "invalid YAML",
         "indentation",
     );
+    refused(changed("name: ", "name:\u{a0}"), 2, "no-break space", "ordinary spaces");
     refused(with("tags: {a: b"), 5, "invalid YAML", "brackets");
     refused(with("network: *shared"), 5, "no anchor", "`&name`");
     refused(with("x-a: &a [*a]"), 5, "its own anchor", "`x-`");
@@ -120,6 +121,17 @@ fn alias_bombs_are_refused() {
         let found = problems(bomb);
         assert!(found[0].message.contains("aliases expanded") && found[0].line > 4, "{found:?}");
     }
+}
+
+#[test]
+fn a_huge_key_above_many_values_is_refused() {
+    let values = format!("{{? {} : [{}]}}", "k".repeat(500_000), "1,".repeat(50_000));
+    refused(
+        with(&format!("addons: {{traefik: {{values: {values}}}}}")),
+        1,
+        "8 MiB of text",
+        "fewer",
+    );
 }
 
 #[test]
