@@ -27,7 +27,7 @@ pub use crate::recipe::tag;
 /// The version of glibc on a node.
 pub const GLIBC: (u32, u32) = (2, 41);
 
-type Progress<'a> = &'a (dyn Fn(&str) + Sync);
+type Progress<'a> = &'a dyn Fn(&str);
 
 /// The tools that a build would need and that this machine lacks.
 ///
@@ -49,7 +49,7 @@ pub async fn ensure(
     docker: &Docker,
     release: &PackagedRelease,
     cache_dir: &Path,
-    progress: &(dyn Fn(&str) + Sync),
+    progress: &dyn Fn(&str),
 ) -> Result<(), Error> {
     let tag = tag(release);
     let scratch = cache_dir.join("node-image");

@@ -1,0 +1,142 @@
+//! What the agent observes of its node and of the cluster.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::etcd::{EtcdId, MemberStatus};
+use crate::{Addon, ClusterId, Digest, Fingerprint, Marks, NodeName};
+
+/// An observation. A probe that failed gives `Unknown` with its cause, never `Absent`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Fact<T> {
+    Present(T),
+    Absent,
+    Unknown(String),
+}
+
+impl<T> Fact<T> {
+    pub fn present(&self) -> Option<&T> {
+        match self {
+            Self::Present(value) => Some(value),
+            Self::Absent | Self::Unknown(_) => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeReport {
+    /// The digest of the agent's own binary.
+    pub agent: Digest,
+    /// Absent on a node that no cluster has claimed.
+    pub standing: Option<Standing>,
+    /// The units and static pods that should run and do not answer.
+    pub down: Vec<String>,
+    /// Present on a control plane that has been started.
+    pub control_plane: Option<ControlPlaneReport>,
+}
+
+impl NodeReport {
+    pub fn phase(&self) -> &Phase {
+        self.standing.as_ref().map_or(&Phase::Idle, |standing| &standing.phase)
+    }
+
+    pub fn etcd(&self) -> Option<&MemberStatus> {
+        self.control_plane.as_ref()?.etcd.present()
+    }
+
+    pub fn api_ready(&self) -> bool {
+        self.control_plane.as_ref().is_some_and(|control_plane| control_plane.api_ready)
+    }
+}
+
+/// What a node has written down about itself.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Standing {
+    pub cluster: ClusterId,
+    /// Of the last configuration that was applied whole.
+    pub fingerprint: Fingerprint,
+    pub phase: Phase,
+}
+
+/// How far a node has come. The phases that end in "ing" are written before the work starts.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Phase {
+    /// Kubernetes has not been started here.
+    Idle,
+    Founding,
+    /// The control plane runs, but the cluster may still be thrown away.
+    Founded {
+        attempt: u32,
+    },
+    /// A control plane of a formed cluster. It is never reset.
+    Formed {
+        etcd: EtcdId,
+    },
+    /// A control plane that was stopped because its etcd belongs to another cluster.
+    Quarantined {
+        etcd: EtcdId,
+        found: EtcdId,
+    },
+    Joining,
+    Joined,
+}
+
+impl Phase {
+    /// Whether the node may hold the cluster's data or run its users' pods.
+    pub fn is_live(&self) -> bool {
+        match self {
+            Self::Idle | Self::Founding | Self::Founded { .. } | Self::Joining => false,
+            Self::Formed { .. } | Self::Quarantined { .. } | Self::Joined => true,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ControlPlaneReport {
+    pub api_ready: bool,
+    pub etcd: Fact<MemberStatus>,
+    /// The certificate that expires first.
+    pub first_expiry: Fact<Certificate>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Certificate {
+    pub name: String,
+    pub expires: Timestamp,
+}
+
+/// The cluster as its API shows it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterReport {
+    /// Whether kubeadm's configuration and the rules for joining are in place.
+    pub set_up: bool,
+    pub nodes: BTreeMap<NodeName, KubernetesNode>,
+    pub addons: BTreeMap<Addon, Digest>,
+    pub dns_ready: bool,
+    pub has_network_policies: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct KubernetesNode {
+    pub ready: bool,
+    /// The kubelet's, without the `v`.
+    pub version: String,
+    /// Everybody's labels and taints.
+    pub marks: Marks,
+    /// Those that we last put there.
+    pub our_marks: Marks,
+}
+
+impl KubernetesNode {
+    pub fn has_exactly(&self, wanted: &Marks) -> bool {
+        self.our_marks == *wanted && self.marks.changed(wanted, wanted) == self.marks
+    }
+}
