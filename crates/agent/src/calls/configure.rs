@@ -1,0 +1,80 @@
+//! Writes a node's files and starts its own units. Kubernetes itself is neither started nor restarted.
+
+use std::io::Write as _;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use kubewright_node::{Credentials, Failure, Fingerprint, NodeConfig, Phase, Standing};
+
+use crate::disk::{self, PRIVATE, PUBLIC};
+use crate::process::{self, systemctl};
+use crate::render::units::{AGENT, KUBELET, PROXY};
+use crate::{logs, paths, render, wait};
+
+pub(super) async fn configure(config: &NodeConfig, credentials: &Credentials) -> Result<()> {
+    ensure!(
+        config.format == NodeConfig::FORMAT,
+        "the configuration has format {}, not ours",
+        config.format
+    );
+    let booted = async || Ok(systemctl(&["show", "--property=Version"]).await.is_ok());
+    wait::until("systemd", Duration::from_mins(1), booted).await?;
+    let _lock = disk::lock().await?;
+    if let Some(control_plane) = &config.control_plane {
+        check_with_kubeadm(&render::kubeadm::init(config, control_plane)).await?;
+    }
+
+    // The claim comes before any key, and the fingerprint is true only at the end.
+    let mut standing =
+        disk::standing()?.filter(|standing| standing.phase != Phase::Idle).unwrap_or(Standing {
+            cluster: config.cluster.clone(),
+            fingerprint: Fingerprint::default(),
+            phase: Phase::Idle,
+        });
+    disk::write_json(paths::STANDING, &standing, PUBLIC)?;
+
+    remove_unlisted_files(config)?;
+    disk::write_json(paths::NODE_CONFIG, config, PRIVATE)?;
+    for file in render::files(config, credentials)? {
+        disk::write(&file.path, &file.contents, file.mode)?;
+    }
+    if config.control_plane.is_some() {
+        fs_err::create_dir_all(paths::AUDIT_LOGS)?;
+    }
+    systemctl(&["enable", KUBELET, PROXY, AGENT]).await?;
+    systemctl(&["start", "containerd", PROXY, AGENT]).await?;
+
+    standing.fingerprint = config.fingerprint();
+    disk::write_json(paths::STANDING, &standing, PUBLIC)
+}
+
+fn remove_unlisted_files(config: &NodeConfig) -> Result<()> {
+    let Some(previous) = disk::read_json::<NodeConfig>(paths::NODE_CONFIG)? else { return Ok(()) };
+    let unlisted =
+        previous.files.iter().filter(|old| config.files.iter().all(|new| new.path != old.path));
+    unlisted.map(|file| &file.path).try_for_each(disk::remove)
+}
+
+/// kubeadm only warns of a misspelt key in the kubelet's or kube-proxy's configuration, and drops it.
+async fn check_with_kubeadm(kubeadm_config: &str) -> Result<()> {
+    let mut file = tempfile::NamedTempFile::new()?;
+    file.write_all(kubeadm_config.as_bytes())?;
+    let output = process::run(
+        "kubeadm",
+        &["config", "validate", "--config", &file.path().to_string_lossy()],
+    )
+    .await?;
+    let unknown =
+        logs::tail("kubeadm", output.stderr.lines().filter(|line| line.contains("unknown field")));
+    ensure!(
+        unknown.lines.is_empty(),
+        Failure::permanent(
+            "Kubernetes does not know a key of the kubelet's or kube-proxy's configuration"
+        )
+        .with_log(unknown)
+        .with_hint(
+            "correct it under `kubernetes` in the cluster file, and run `kubewright apply` again"
+        )
+    );
+    Ok(())
+}

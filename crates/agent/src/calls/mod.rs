@@ -1,0 +1,91 @@
+//! Answers one call from the command.
+
+mod configure;
+mod found;
+mod join;
+mod report;
+mod reset;
+mod seed;
+
+use anyhow::{Context as _, Result, bail};
+use kubewright_node::{Answer, Call, Failure, FailureKind, Reply, Request};
+use tokio::io::{AsyncBufReadExt as _, AsyncReadExt as _, AsyncWriteExt as _, BufReader};
+
+use crate::cluster::{addons, nodes, setup, survey};
+use crate::probe::services::Services;
+use crate::render::units::KUBELET;
+use crate::{disk, logs};
+
+pub(crate) async fn answer_one() -> Result<()> {
+    let mut input = BufReader::new(tokio::io::stdin());
+    let mut line = String::new();
+    input.read_line(&mut line).await?;
+    // The parser's own message could quote a key.
+    let call: Call = serde_json::from_str(&line)
+        .ok()
+        .context("the call is cut short, or from another version")?;
+    let reply: Reply = tokio::select! {
+        outcome = answer(call) => outcome.map_err(|error| classify(&error)),
+        _ = input.read_u8() => bail!("the caller has gone"),
+    };
+    let mut output = tokio::io::stdout();
+    output.write_all(&serde_json::to_vec(&reply)?).await?;
+    Ok(output.flush().await?)
+}
+
+async fn answer(Call { cluster, request }: Call) -> Result<Answer> {
+    if !matches!(request, Request::Report)
+        && let Some(owner) =
+            disk::standing()?.map(|standing| standing.cluster).filter(|owner| *owner != cluster)
+    {
+        bail!("the node belongs to the cluster with id {owner}");
+    }
+    match request {
+        Request::Report => return Ok(Answer::Node(report::report().await?)),
+        Request::Survey => return Ok(Answer::Cluster(survey::survey().await?)),
+        Request::KubeletLog => return Ok(Answer::Log(logs::of_unit(KUBELET).await)),
+        Request::Configure { config, credentials } => {
+            configure::configure(&config, &credentials).await
+        }
+        Request::Reset => reset::reset().await,
+        Request::Found(founding) => found::found(&founding).await,
+        Request::MarkFormed(etcd) => found::mark_formed(etcd).await,
+        Request::Join { token, taints } => join::join(&token, &taints).await,
+        Request::AwaitServices => Services::of(&disk::config()?)?.await_all().await,
+        Request::SetUp => setup::set_up(&cluster).await,
+        Request::AllowJoins(token) => setup::allow_joins(&token).await,
+        Request::InstallAddon(addon) => addons::install(addon).await,
+        Request::AwaitDns => addons::await_dns().await,
+        Request::MarkNode { node, marks } => nodes::mark(&node, &marks).await,
+        Request::ForgetNode(node) => nodes::forget(&node).await,
+        Request::AwaitNode(node) => nodes::await_schedulable(&node).await,
+    }?;
+    Ok(Answer::Done)
+}
+
+fn classify(error: &anyhow::Error) -> Failure {
+    let cause = format!("{error:#}");
+    if let Some(failure) = error.downcast_ref::<Failure>() {
+        return Failure { cause, ..failure.clone() };
+    }
+    match error.downcast_ref::<kube::Error>() {
+        Some(kube::Error::Api(status)) => {
+            // An API server may not have seen a new role binding yet, hence 403.
+            let passing = matches!(status.code, 403 | 409 | 429 | 500..);
+            Failure::new(
+                if passing { FailureKind::Transient } else { FailureKind::Permanent },
+                &status.message,
+            )
+        }
+        Some(_) => Failure::transient(cause),
+        None => Failure::permanent(cause),
+    }
+}
+
+/// The node is further, or less far, than the plan that led to this call believed.
+fn out_of_turn(phase: &kubewright_node::Phase) -> anyhow::Error {
+    Failure::outcome_unknown(format!(
+        "the node has changed since it was observed (it is now {phase:?})"
+    ))
+    .into()
+}

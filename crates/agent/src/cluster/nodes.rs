@@ -1,0 +1,107 @@
+//! Node objects.
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::{Node, Taint as ApiTaint};
+use kube::api::{DeleteParams, Patch, PatchParams};
+use kube::{Api, ResourceExt as _};
+use kubewright_node::{KubernetesNode, Marks, NodeName, Taint};
+use serde_json::{Map, Value, json};
+
+use super::{admin, await_object};
+
+/// Holds the marks that we last set, so that we can take them away and leave those of others.
+const OUR_MARKS: &str = "kubewright/marks";
+
+/// The node controller lifts this a moment after the node reports Ready.
+const NOT_READY: &str = "node.kubernetes.io/not-ready";
+
+fn taints(node: &Node) -> impl Iterator<Item = &ApiTaint> {
+    node.spec.iter().flat_map(|spec| spec.taints.iter().flatten())
+}
+
+fn plain(taint: &ApiTaint) -> Taint {
+    Taint {
+        key: taint.key.clone(),
+        value: taint.value.clone().unwrap_or_default(),
+        effect: taint.effect.clone(),
+    }
+}
+
+pub(super) fn describe(node: &Node) -> KubernetesNode {
+    let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    let version = node.status.as_ref().and_then(|status| status.node_info.as_ref());
+    let ours = node.annotations().get(OUR_MARKS).and_then(|text| serde_json::from_str(text).ok());
+    KubernetesNode {
+        ready: conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True"),
+        version: version
+            .map(|info| info.kubelet_version.trim_start_matches('v').to_owned())
+            .unwrap_or_default(),
+        marks: Marks { labels: node.labels().clone(), taints: taints(node).map(plain).collect() },
+        our_marks: ours.unwrap_or_default(),
+    }
+}
+
+pub(crate) async fn mark(name: &NodeName, wanted: &Marks) -> Result<()> {
+    let api: Api<Node> = Api::all(admin().await?);
+    loop {
+        let node =
+            await_object(&format!("{name} to register"), api.clone(), name.as_str(), |_| true)
+                .await?;
+        match api
+            .patch(
+                name.as_str(),
+                &PatchParams::default(),
+                &Patch::Merge(marks_patch(&node, wanted)?),
+            )
+            .await
+        {
+            // A new Node is busy: the kubelet and two controllers write to it.
+            Err(kube::Error::Api(status)) if status.is_conflict() => {}
+            outcome => return Ok(outcome.map(drop)?),
+        }
+    }
+}
+
+fn marks_patch(node: &Node, wanted: &Marks) -> Result<Value> {
+    let KubernetesNode { marks, our_marks, .. } = describe(node);
+    let next = marks.changed(&our_marks, wanted);
+    let labels: Map<String, Value> = our_marks
+        .labels
+        .keys()
+        .chain(wanted.labels.keys())
+        .map(|key| (key.clone(), json!(next.labels.get(key))))
+        .collect();
+    // A taint that stays keeps the time at which it was added, from which evictions count.
+    let as_it_is =
+        |taint: &Taint| taints(node).find(|live| plain(live) == *taint).map(|live| json!(live));
+    let taints: Value =
+        next.taints.iter().map(|taint| as_it_is(taint).unwrap_or_else(|| json!(taint))).collect();
+    Ok(json!({
+        "metadata": {
+            "resourceVersion": node.resource_version(),
+            "labels": labels,
+            "annotations": {OUR_MARKS: serde_json::to_string(wanted)?},
+        },
+        "spec": {"taints": taints},
+    }))
+}
+
+pub(crate) async fn forget(name: &NodeName) -> Result<()> {
+    match Api::<Node>::all(admin().await?).delete(name.as_str(), &DeleteParams::default()).await {
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+        outcome => Ok(outcome.map(drop)?),
+    }
+}
+
+pub(crate) async fn await_schedulable(name: &NodeName) -> Result<()> {
+    let schedulable =
+        |node: &Node| describe(node).ready && taints(node).all(|taint| taint.key != NOT_READY);
+    await_object(
+        &format!("{name} to be Ready"),
+        Api::all(admin().await?),
+        name.as_str(),
+        schedulable,
+    )
+    .await
+    .map(drop)
+}

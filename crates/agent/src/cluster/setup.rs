@@ -1,0 +1,90 @@
+//! What a kubeadm cluster holds from the start, and the tokens with which nodes join it.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use backon::{ConstantBuilder, Retryable as _};
+use futures::future::try_join_all;
+use jiff::Timestamp;
+use kubewright_node::{ClusterId, JoinToken};
+use serde_json::{Value, json};
+
+use super::{SYSTEM, admin, apply, client};
+use crate::render::kubeadm::JOINERS;
+use crate::{paths, process};
+
+/// The ConfigMap that names the cluster. It is written last, so it also says that the rest is there.
+pub(super) const MARKER: &str = "kubewright";
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+const NODE_READER: &str = "kubewright:node-reader";
+const TOKEN_LIFE: Duration = Duration::from_hours(1);
+
+fn binding(name: &str, role: &str, group: &str) -> Value {
+    json!({
+        "apiVersion": format!("{RBAC}/v1"),
+        "kind": "ClusterRoleBinding",
+        "metadata": {"name": name},
+        "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": role},
+        "subjects": [{"apiGroup": RBAC, "kind": "Group", "name": group}],
+    })
+}
+
+/// Gives `admin.conf` its rights, and lets each agent see the other nodes to route to their pods.
+pub(crate) async fn grant_our_roles() -> Result<()> {
+    let client = client(paths::SUPER_ADMIN_KUBECONFIG).await?;
+    let manifests = [
+        binding("kubeadm:cluster-admins", "cluster-admin", "kubeadm:cluster-admins"),
+        binding(NODE_READER, NODE_READER, "system:nodes"),
+        json!({
+            "apiVersion": format!("{RBAC}/v1"),
+            "kind": "ClusterRole",
+            "metadata": {"name": NODE_READER},
+            "rules": [{"apiGroups": [""], "resources": ["nodes"], "verbs": ["list", "watch"]}],
+        }),
+    ];
+    // All founders do this at the same moment, and a first start cannot be called again.
+    let grant = || try_join_all(manifests.iter().map(|manifest| apply(&client, manifest.clone())));
+    grant
+        .retry(ConstantBuilder::new().with_delay(Duration::from_millis(200)).with_max_times(50))
+        .await
+        .map(drop)
+}
+
+pub(crate) async fn set_up(cluster: &ClusterId) -> Result<()> {
+    // kubeadm limits its own rate of requests, so the phases are quicker side by side.
+    let phases: [&[&str]; 2] =
+        [&["upload-config", "all"], &["bootstrap-token", "--skip-token-print"]];
+    try_join_all(phases.map(async |phase| {
+        process::run(
+            "kubeadm",
+            &[&["init", "phase"], phase, &["--config", paths::KUBEADM_CONFIG]].concat(),
+        )
+        .await
+    }))
+    .await?;
+    let marker = json!({
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": MARKER, "namespace": SYSTEM},
+        "data": {"id": cluster},
+    });
+    apply(&admin().await?, marker).await
+}
+
+pub(crate) async fn allow_joins(token: &JoinToken) -> Result<()> {
+    let secret = json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "type": "bootstrap.kubernetes.io/token",
+        "metadata": {"name": format!("bootstrap-token-{}", token.id), "namespace": SYSTEM},
+        "stringData": {
+            "token-id": token.id,
+            "token-secret": token.secret.expose(),
+            "expiration": format!("{:.0}", Timestamp::now() + TOKEN_LIFE),
+            "usage-bootstrap-authentication": "true",
+            "auth-extra-groups": JOINERS,
+        },
+    });
+    apply(&admin().await?, secret).await
+}

@@ -1,0 +1,111 @@
+//! The node's files: atomic writes, and what the agent keeps about itself.
+
+use std::io::{ErrorKind, Write as _};
+use std::os::unix::fs::PermissionsExt as _;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use kubewright_node::{NodeConfig, Phase, Standing};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{paths, wait};
+
+pub(crate) const PRIVATE: u32 = 0o600;
+pub(crate) const PUBLIC: u32 = 0o644;
+
+/// Gives a file these contents and this mode, whole or not at all. A file that has them is left alone.
+pub(crate) fn write(path: impl AsRef<Path>, contents: &[u8], mode: u32) -> Result<()> {
+    let path = path.as_ref();
+    let has_mode = || {
+        fs_err::metadata(path).is_ok_and(|metadata| metadata.permissions().mode() & 0o7777 == mode)
+    };
+    if fs_err::read(path).is_ok_and(|current| current == contents) && has_mode() {
+        return Ok(());
+    }
+    let replace = || -> Result<()> {
+        let folder = path.parent().context("it has no folder")?;
+        fs_err::create_dir_all(folder)?;
+        // The name starts with a dot, so the kubelet does not read it as a static pod.
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(contents)?;
+        file.as_file().set_permissions(std::fs::Permissions::from_mode(mode))?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(fs_err::File::open(folder)?.sync_all()?)
+    };
+    replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub(crate) fn write_json(path: &str, value: &impl Serialize, mode: u32) -> Result<()> {
+    write(path, &serde_json::to_vec_pretty(value)?, mode)
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(path: &str) -> Result<Option<T>> {
+    unless_missing(fs_err::read(path))?
+        .map(|bytes| serde_json::from_slice(&bytes).with_context(|| format!("cannot read {path}")))
+        .transpose()
+}
+
+pub(crate) fn unless_missing<T>(outcome: std::io::Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => Ok(Some(other?)),
+    }
+}
+
+pub(crate) fn remove(path: impl AsRef<Path>) -> Result<()> {
+    unless_missing(fs_err::remove_file(path)).map(drop)
+}
+
+pub(crate) fn exists(path: impl AsRef<Path>) -> Result<bool> {
+    Ok(fs_err::exists(path)?)
+}
+
+pub(crate) fn config() -> Result<NodeConfig> {
+    read_json(paths::NODE_CONFIG)?.context("the node has no configuration")
+}
+
+pub(crate) fn standing() -> Result<Option<Standing>> {
+    read_json(paths::STANDING)
+}
+
+pub(crate) fn phase() -> Result<Phase> {
+    Ok(standing()?.map_or(Phase::Idle, |standing| standing.phase))
+}
+
+pub(crate) fn set_phase(phase: Phase) -> Result<()> {
+    let standing = standing()?.context("the node has no configuration")?;
+    write_json(paths::STANDING, &Standing { phase, ..standing }, PUBLIC)
+}
+
+/// Waits for the right to change the node, which lasts as long as the returned file.
+pub(crate) async fn lock() -> Result<fs_err::File> {
+    let file = fs_err::File::create(paths::LOCK)?;
+    let free = async || Ok(file.file().try_lock().is_ok());
+    wait::until("another call to the agent to end", Duration::from_mins(5), free).await?;
+    Ok(file)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::MetadataExt as _;
+
+    use super::*;
+
+    #[test]
+    fn a_write_replaces_only_a_file_that_differs() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("new/file");
+        let inode = || path.metadata().unwrap().ino();
+        write(&path, b"one", PUBLIC).unwrap();
+        let first = inode();
+        write(&path, b"one", PUBLIC).unwrap();
+        assert_eq!(inode(), first);
+        write(&path, b"one", PRIVATE).unwrap();
+        assert_eq!(path.metadata().unwrap().mode() & 0o777, PRIVATE);
+        write(&path, b"two", PRIVATE).unwrap();
+        assert_eq!(fs_err::read(&path).unwrap(), b"two");
+    }
+}

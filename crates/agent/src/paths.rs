@@ -1,0 +1,32 @@
+//! Where things are on a node.
+
+pub(crate) const LOCK: &str = "/run/kubewright-agent.lock";
+pub(crate) const STANDING: &str = "/var/lib/kubewright/standing.json";
+pub(crate) const NODE_CONFIG: &str = "/var/lib/kubewright/node.json";
+pub(crate) const QUARANTINE: &str = "/var/lib/kubewright/quarantine";
+pub(crate) const API_SERVERS: &str = "/etc/kubewright/api-servers.json";
+pub(crate) const KUBEADM_CONFIG: &str = "/etc/kubewright/kubeadm.yaml";
+pub(crate) const KUBEADM_PATCHES: &str = "/etc/kubewright/patches";
+
+/// The folder that the API server mounts.
+pub(crate) const API_SERVER_FILES: &str = "/etc/kubewright/api-server";
+pub(crate) const ENCRYPTION_CONFIG: &str = "/etc/kubewright/api-server/encryption.yaml";
+pub(crate) const AUDIT_POLICY: &str = "/etc/kubewright/api-server/audit-policy.yaml";
+pub(crate) const AUDIT_LOGS: &str = "/var/log/kubernetes/audit";
+
+pub(crate) const UNITS: &str = "/etc/systemd/system";
+pub(crate) const CNI_CONFIG: &str = "/etc/cni/net.d/10-kubewright.conflist";
+pub(crate) const POD_LOGS: &str = "/var/log/pods";
+pub(crate) const ETCD_DATA: &str = "/var/lib/etcd";
+
+pub(crate) const PKI: &str = "/etc/kubernetes/pki";
+pub(crate) const CA_CERTIFICATE: &str = "/etc/kubernetes/pki/ca.crt";
+pub(crate) const MANIFESTS: &str = "/etc/kubernetes/manifests";
+pub(crate) const ADMIN_KUBECONFIG: &str = "/etc/kubernetes/admin.conf";
+pub(crate) const SUPER_ADMIN_KUBECONFIG: &str = "/etc/kubernetes/super-admin.conf";
+pub(crate) const KUBELET_KUBECONFIG: &str = "/etc/kubernetes/kubelet.conf";
+pub(crate) const BOOTSTRAP_KUBECONFIG: &str = "/etc/kubernetes/bootstrap-kubelet.conf";
+pub(crate) const KUBELET_CERTIFICATE: &str = "/var/lib/kubelet/pki/kubelet-client-current.pem";
+
+/// Written by a container node at each boot, because pods cannot reach Docker's own resolver.
+pub(crate) const CONTAINER_RESOLV_CONF: &str = "/run/kubewright/resolv.conf";

@@ -1,0 +1,168 @@
+//! Which of a node's units and static pods do not answer, and why.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::future::join_all;
+use kubewright_node::{API_SERVER_PORT, Failure, NodeConfig, Role};
+use reqwest::Client;
+
+use super::etcd::EtcdProbe;
+use super::{ApiProbe, TIMEOUT, answers};
+use crate::logs::{self, PodLog};
+use crate::process::{self, systemctl};
+use crate::render::units::{AGENT, KUBELET, PROXY};
+use crate::wait;
+
+const UNITS: [&str; 4] = ["containerd", KUBELET, PROXY, AGENT];
+
+const UNIT_START: Duration = Duration::from_secs(30);
+const CRASH_LOOP_CHECK: Duration = Duration::from_secs(3);
+
+/// More restarts than this during one wait are a crash loop. One or two can come from a slow peer.
+const TOLERATED_RESTARTS: u32 = 2;
+
+/// In the order in which each needs the one before.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum StaticPod {
+    Etcd,
+    ApiServer,
+    ControllerManager,
+    Scheduler,
+}
+
+impl StaticPod {
+    const ALL: [Self; 4] = [Self::Etcd, Self::ApiServer, Self::ControllerManager, Self::Scheduler];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Etcd => "etcd",
+            Self::ApiServer => "kube-apiserver",
+            Self::ControllerManager => "kube-controller-manager",
+            Self::Scheduler => "kube-scheduler",
+        }
+    }
+}
+
+pub(crate) struct Services<'a> {
+    config: &'a NodeConfig,
+    api: ApiProbe,
+    self_signed: Client,
+}
+
+impl<'a> Services<'a> {
+    pub(crate) fn of(config: &'a NodeConfig) -> Result<Self> {
+        // The controller manager and the scheduler make up their own certificates, on loopback.
+        let self_signed = Client::builder()
+            .no_proxy()
+            .timeout(TIMEOUT)
+            .danger_accept_invalid_certs(true)
+            .build()?;
+        Ok(Self { config, api: ApiProbe::new()?, self_signed })
+    }
+
+    fn static_pods(&self) -> &'static [StaticPod] {
+        match self.config.role() {
+            Role::ControlPlane => &StaticPod::ALL,
+            Role::Worker => &[],
+        }
+    }
+
+    async fn pod_answers(&self, pod: StaticPod) -> bool {
+        match pod {
+            StaticPod::Etcd => match EtcdProbe::new() {
+                Ok(etcd) => etcd.is_healthy().await,
+                Err(_) => false,
+            },
+            StaticPod::ApiServer => {
+                self.api.is_ready((self.config.address, API_SERVER_PORT).into()).await
+            }
+            StaticPod::ControllerManager => {
+                answers(&self.self_signed, "https://127.0.0.1:10257/healthz").await
+            }
+            StaticPod::Scheduler => {
+                answers(&self.self_signed, "https://127.0.0.1:10259/healthz").await
+            }
+        }
+    }
+
+    /// The names of all that is down.
+    pub(crate) async fn down(&self) -> Result<Vec<&'static str>> {
+        let pods = self.static_pods();
+        let (units, answers) =
+            tokio::join!(inactive_units(), join_all(pods.iter().map(|&pod| self.pod_answers(pod))));
+        let silent =
+            pods.iter().zip(answers).filter(|(_, answers)| !answers).map(|(pod, _)| pod.name());
+        Ok(units?.into_iter().chain(silent).collect())
+    }
+
+    /// Waits until nothing is down. A failure carries the log of the component that is to blame.
+    pub(crate) async fn await_all(&self) -> Result<()> {
+        tokio::select! {
+            outcome = self.await_each() => outcome,
+            failure = self.first_crash_loop() => Err(failure.into()),
+        }
+    }
+
+    async fn await_each(&self) -> Result<()> {
+        for &pod in self.static_pods() {
+            if let Err(error) =
+                wait::until(pod.name(), wait::START, async || Ok(self.pod_answers(pod).await)).await
+            {
+                let log = match PodLog::latest(pod.name(), &self.config.name) {
+                    Some(log) => log.tail(),
+                    None => logs::of_unit(KUBELET).await,
+                };
+                return Err(Failure::permanent(error.to_string()).with_log(log).into());
+            }
+        }
+        let active = async || Ok(inactive_units().await?.is_empty());
+        let outcome = wait::until("the node's units", UNIT_START, active).await;
+        if outcome.is_err()
+            && let Some(unit) = inactive_units().await?.first()
+        {
+            let failure = Failure::permanent(format!("{unit} is not running"))
+                .with_hint(format!("run `systemctl start {unit}` on the node"));
+            return Err(failure.with_log(logs::of_unit(unit).await).into());
+        }
+        outcome
+    }
+
+    async fn first_crash_loop(&self) -> Failure {
+        let latest = |pod: &StaticPod| PodLog::latest(pod.name(), &self.config.name);
+        let pods_before: Vec<u32> = self
+            .static_pods()
+            .iter()
+            .map(|pod| latest(pod).map_or(0, |log| log.restarts))
+            .collect();
+        let kubelet_before = kubelet_restarts().await;
+        loop {
+            tokio::time::sleep(CRASH_LOOP_CHECK).await;
+            if kubelet_restarts().await > kubelet_before + TOLERATED_RESTARTS {
+                return Failure::permanent("the kubelet keeps exiting")
+                    .with_log(logs::of_unit(KUBELET).await);
+            }
+            for (pod, before) in self.static_pods().iter().zip(&pods_before) {
+                if let Some(log) =
+                    latest(pod).filter(|log| log.restarts > before + TOLERATED_RESTARTS)
+                {
+                    return Failure::permanent(format!("{} keeps exiting", pod.name()))
+                        .with_log(log.tail());
+                }
+            }
+        }
+    }
+}
+
+async fn inactive_units() -> Result<Vec<&'static str>> {
+    // Its exit status says only that some unit is active. Until systemd is up, it prints no states.
+    let output = process::command("systemctl").arg("is-active").args(UNITS).output().await?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    let mut states = text.lines();
+    Ok(UNITS.into_iter().filter(|_| states.next() != Some("active")).collect())
+}
+
+async fn kubelet_restarts() -> u32 {
+    let output = systemctl(&["show", "--property=NRestarts", "--value", KUBELET]).await;
+    output.ok().and_then(|output| output.stdout.trim().parse().ok()).unwrap_or(0)
+}

@@ -1,0 +1,73 @@
+//! Runs the node's programs, never through a shell.
+
+use std::process::Stdio;
+
+use anyhow::{Context as _, Result};
+use kubewright_node::Failure;
+use tokio::io::AsyncWriteExt as _;
+use tokio::process::Command;
+
+use crate::logs;
+
+pub(crate) struct Output {
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+/// A command that dies with the call that started it.
+pub(crate) fn command(program: &str) -> Command {
+    let mut command = Command::new(program);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    command
+}
+
+pub(crate) async fn run(program: &str, arguments: &[&str]) -> Result<Output> {
+    run_with_input(program, arguments, b"").await
+}
+
+/// Fails with the end of the program's output unless it exits with 0.
+pub(crate) async fn run_with_input(
+    program: &str,
+    arguments: &[&str],
+    input: &[u8],
+) -> Result<Output> {
+    let mut child = command(program)
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .spawn()
+        .with_context(|| format!("cannot start {program}"))?;
+    if let Some(mut stdin) = child.stdin.take() {
+        stdin.write_all(input).await?;
+    }
+    let ended = child.wait_with_output().await?;
+    let output = Output {
+        stdout: String::from_utf8_lossy(&ended.stdout).into_owned(),
+        stderr: String::from_utf8_lossy(&ended.stderr).into_owned(),
+    };
+    if ended.status.success() {
+        return Ok(output);
+    }
+    let verbs = arguments.iter().copied().take_while(|argument| !argument.starts_with('-'));
+    let name = std::iter::once(program).chain(verbs).collect::<Vec<_>>().join(" ");
+    let log = logs::tail(program, output.stdout.lines().chain(output.stderr.lines()));
+    Err(Failure::permanent(format!("`{name}` failed ({})", ended.status)).with_log(log).into())
+}
+
+pub(crate) async fn systemctl(arguments: &[&str]) -> Result<Output> {
+    run("systemctl", arguments).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_failure_carries_the_end_of_the_output() {
+        let error = run("sh", &["-c", "seq 100; echo why >&2; exit 3"]).await.err().unwrap();
+        let failure: Failure = error.downcast().unwrap();
+        assert_eq!(failure.cause, "`sh` failed (exit status: 3)");
+        let lines = failure.log.unwrap().lines;
+        assert_eq!(lines[lines.len() - 2..], ["100", "why"]);
+        assert!(lines.len() <= 15);
+    }
+}

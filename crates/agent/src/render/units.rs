@@ -1,0 +1,85 @@
+//! The node's systemd units.
+
+use std::fmt::Write as _;
+
+use kubewright_node::{AGENT_PATH, NodeConfig};
+
+use crate::paths;
+
+pub(crate) const KUBELET: &str = "kubelet";
+pub(crate) const PROXY: &str = "kubewright-proxy";
+pub(crate) const AGENT: &str = "kubewright-agent";
+
+pub(crate) fn all(config: &NodeConfig) -> [(&'static str, String); 3] {
+    [
+        (
+            PROXY,
+            unit(
+                "Proxy to the Kubernetes API servers",
+                "",
+                &format!("ExecStart={AGENT_PATH} proxy"),
+            ),
+        ),
+        (AGENT, unit("kubewright node agent", "", &format!("ExecStart={AGENT_PATH} service"))),
+        (KUBELET, kubelet(config)),
+    ]
+}
+
+fn unit(description: &str, conditions: &str, service: &str) -> String {
+    format!(
+        "[Unit]\nDescription={description}\nAfter=network.target\nStartLimitIntervalSec=0\n{conditions}\n\
+         [Service]\n{service}\nRestart=always\nRestartSec=1\n\n\
+         [Install]\nWantedBy=multi-user.target\n"
+    )
+}
+
+/// The user's flags are here and not in kubeadm's flags file, which cannot hold spaces or quotes.
+fn kubelet(config: &NodeConfig) -> String {
+    let mut start = format!(
+        "ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig={} \
+         --bootstrap-kubeconfig={} --node-ip={} $KUBELET_KUBEADM_ARGS",
+        paths::KUBELET_KUBECONFIG,
+        paths::BOOTSTRAP_KUBECONFIG,
+        config.address,
+    );
+    for argument in &config.kubelet.arguments {
+        let _ = write!(start, " {}", quote(&format!("--{}={}", argument.name, argument.value)));
+    }
+    unit(
+        "Kubernetes kubelet",
+        &format!(
+            "After=containerd.service {PROXY}.service\nWants=containerd.service\n\
+             ConditionPathExists=/var/lib/kubelet/config.yaml\n"
+        ),
+        &format!("EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env\n{start}"),
+    )
+}
+
+/// One word of a command line, safe from systemd's variables, specifiers and escapes.
+fn quote(word: &str) -> String {
+    let mut quoted = String::from('"');
+    for character in word.chars() {
+        match character {
+            '$' | '%' => quoted.extend([character; 2]),
+            '"' | '\\' => quoted.extend(['\\', character]),
+            _ if character.is_ascii_control() => {
+                let _ = write!(quoted, "\\x{:02x}", u32::from(character));
+            }
+            _ => quoted.push(character),
+        }
+    }
+    quoted + "\""
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_stays_text_for_systemd() {
+        assert_eq!(
+            quote("--a=b \"c\" $(d) 5% \\ \nExecStart=x"),
+            r#""--a=b \"c\" $$(d) 5%% \\ \x0aExecStart=x""#
+        );
+    }
+}

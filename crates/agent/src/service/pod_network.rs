@@ -1,0 +1,101 @@
+//! The pod network: a bridge on each node, and a VXLAN tunnel between the nodes.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use ipnet::Ipv4Net;
+use kubewright_node::{NodeConfig, PodNetwork};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use super::links::Links;
+use super::peers::{self, Peers};
+use crate::{disk, paths, process};
+
+const BRIDGE: &str = "cni0";
+
+/// How often routes are checked with no change of nodes, in case something removed one.
+const RECHECK: Duration = Duration::from_mins(1);
+
+pub(super) async fn keep(config: &NodeConfig) -> Result<()> {
+    fs_err::write("/proc/sys/net/ipv4/ip_forward", "1")?;
+    // The setting exists only where the kernel has loaded br_netfilter.
+    let filters_bridges =
+        disk::unless_missing(fs_err::write("/proc/sys/net/bridge/bridge-nf-call-iptables", "1"))?
+            .is_some();
+    let links = Links::of(config.address).await?;
+    links.route_services(config.network.services).await?;
+    if config.network.plugin == PodNetwork::External {
+        return std::future::pending().await;
+    }
+    process::run_with_input(
+        "nft",
+        &["-f", "-"],
+        masquerade(config.network.pods, filters_bridges).as_bytes(),
+    )
+    .await?;
+
+    let (sender, receiver) = watch::channel(Peers::new());
+    tokio::try_join!(peers::follow(&sender), route(config, &links, receiver)).map(drop)
+}
+
+async fn route(
+    config: &NodeConfig,
+    links: &Links,
+    mut peers: watch::Receiver<Peers>,
+) -> Result<()> {
+    loop {
+        let _ = tokio::time::timeout(RECHECK, peers.changed()).await;
+        let mut others = peers.borrow_and_update().clone();
+        // A Node of this name with another address is that of the machine that this one replaces.
+        if let Some(own) = others.remove(&config.name).filter(|own| own.address == config.address) {
+            links.tunnel(own, &others).await?;
+            // The node turns Ready on this file, so it comes after the routes.
+            disk::write_json(
+                paths::CNI_CONFIG,
+                &cni_config(own.pods, links.pod_mtu()),
+                disk::PUBLIC,
+            )?;
+        }
+    }
+}
+
+fn masquerade(pods: Ipv4Net, filters_bridges: bool) -> String {
+    // Without br_netfilter, a reply between two pods of one node would miss the Service's translation.
+    let same_node = if filters_bridges {
+        String::new()
+    } else {
+        format!("iifname {BRIDGE} oifname {BRIDGE} ct status dnat masquerade")
+    };
+    format!(
+        "add table ip kubewright
+        delete table ip kubewright
+        table ip kubewright {{
+            chain postrouting {{
+                type nat hook postrouting priority srcnat + 10
+                ip saddr {pods} ip daddr != {pods} masquerade
+                {same_node}
+            }}
+        }}\n"
+    )
+}
+
+fn cni_config(pods: Ipv4Net, mtu: u32) -> Value {
+    json!({
+        "cniVersion": "1.0.0",
+        "name": "kubewright",
+        "plugins": [
+            {
+                "type": "bridge",
+                "bridge": BRIDGE,
+                "isDefaultGateway": true,
+                "forceAddress": true,
+                "hairpinMode": true,
+                "mtu": mtu,
+                // Under /run, so that the addresses of pods lost in a reboot are free again.
+                "ipam": {"type": "host-local", "dataDir": "/run/cni-ipam", "ranges": [[{"subnet": pods}]]},
+            },
+            {"type": "portmap", "capabilities": {"portMappings": true}},
+        ],
+    })
+}
