@@ -1,0 +1,28 @@
+//! The planner: from intent and inventory to steps. It does no I/O and reads no clock.
+
+mod apply;
+mod destroy;
+mod health;
+mod intent;
+mod inventory;
+mod lint;
+mod record;
+mod refusal;
+mod roster;
+mod step;
+
+pub use apply::{Extent, plan_apply};
+pub use destroy::plan_destroy;
+pub use health::{EtcdHealth, Health, NodeHealth, assess};
+pub use intent::{Intent, ProviderKeys, Topology};
+pub use inventory::{ApiEndpoint, Infrastructure, Inventory, Machine};
+pub use lint::lint;
+pub use record::{Formation, Record};
+pub use refusal::Refusal;
+pub use roster::{Roster, Seat};
+pub use step::{
+    Action, ClusterAction, Draft, Impact, NodeAction, Plan, Stage, Step, StepId, Summary, Verb,
+};
+
+/// What `plan` and `status` say of the built-in pod networks.
+const NO_NETWORK_POLICY: &str = "the vxlan pod network enforces no NetworkPolicy";

@@ -1,0 +1,98 @@
+//! The first start: all control planes at once, up to the commit point.
+
+use kubewright_node::etcd;
+use kubewright_node::{ClusterReport, NodeName, Phase, Role};
+
+use super::Planner;
+use crate::{
+    Action, Formation, Impact, Infrastructure, NodeAction, Refusal, StepId, Summary, Verb,
+};
+
+impl<I: Infrastructure> Planner<'_, I> {
+    pub(super) fn first_start(&mut self) {
+        if self.catch_up_with_nodes() {
+            return;
+        }
+        let founders: Vec<&NodeName> = self.intent.roster.with_role(Role::ControlPlane).collect();
+        let started = if self.founders_are_ready_to_commit(&founders) {
+            Vec::new()
+        } else {
+            self.start_all(&founders)
+        };
+        let summary = Summary::new(Verb::Create, "cluster", &self.intent.spec.name)
+            .with_detail("the commit point: from here on, no control plane is reset");
+        let commit = self.draft.add(Action::Commit, summary, started);
+        let marked = founders.iter().map(|node| self.mark_formed(node, Some(commit))).collect();
+        self.fill(founders[0], &ClusterReport::default(), marked);
+    }
+
+    /// The state may be a copy from before the commit point. The nodes' word then counts, or a
+    /// reset would wipe a live cluster. Returns whether that is the case.
+    fn catch_up_with_nodes(&mut self) -> bool {
+        let phases =
+            || self.inventory.machines.keys().filter_map(|node| Some((node, self.phase(node)?)));
+        let formed = phases().find_map(|(_, phase)| match phase {
+            Phase::Formed { etcd } | Phase::Quarantined { etcd, .. } => Some(etcd.clone()),
+            _ => None,
+        });
+        let live = phases().find(|(_, phase)| phase.is_live()).map(|(node, _)| node.clone());
+        match (formed, live) {
+            (Some(etcd), _) => {
+                let summary = Summary::new(Verb::Update, "state", &self.intent.spec.name)
+                    .with_detail("the control planes show that the cluster is formed");
+                self.draft.add(Action::RecordFormed(etcd), summary, []);
+            }
+            (None, Some(node)) => self.draft.refuse(Refusal::StateBehind(node)),
+            (None, None) => return false,
+        }
+        true
+    }
+
+    fn founders_are_ready_to_commit(&self, founders: &[&NodeName]) -> bool {
+        let Formation::Founding(founding) = self.formation() else { return false };
+        let is_sound = |node: &&NodeName| {
+            self.is_configured(node)
+                && self.report(node).is_some_and(|report| {
+                    *report.phase() == Phase::Founded { attempt: founding.attempt }
+                        && report.down.is_empty()
+                })
+        };
+        founding.founders.len() == founders.len()
+            && founders.iter().all(is_sound)
+            && etcd::formed(founding, |node| self.report(node)?.etcd()).is_ok()
+    }
+
+    fn start_all(&mut self, founders: &[&NodeName]) -> Vec<StepId> {
+        let mut resets = Vec::new();
+        for node in founders {
+            let reset = self.phase(node).is_some_and(|phase| *phase != Phase::Idle).then(|| {
+                let summary = Summary::of_node(Verb::Delete, "first-start", node)
+                    .with_impact(Impact::Disruptive)
+                    .with_detail("it did not finish, and holds none of your data");
+                self.on_node(node, NodeAction::Reset, summary, [])
+            });
+            self.configure_anew(node, reset);
+            resets.extend(reset);
+        }
+        // No founder starts before all are reset, or its kubelet could register with an old API server.
+        let summary = Summary::new(Verb::Update, "state", &self.intent.spec.name)
+            .with_detail("record the founders");
+        let recorded = self.draft.add(Action::RecordFounders, summary, resets);
+        let found = |node: &&NodeName| {
+            let after = self.configured.get(*node).copied().into_iter().chain([recorded]);
+            self.on_node(
+                node,
+                NodeAction::Found,
+                Summary::of_node(Verb::Start, "control-plane", node),
+                after,
+            )
+        };
+        founders.iter().map(found).collect()
+    }
+
+    pub(super) fn mark_formed(&mut self, node: &NodeName, commit: Option<StepId>) -> StepId {
+        let summary = Summary::of_node(Verb::Update, "control-plane", node)
+            .with_detail("note that it is formed");
+        self.on_node(node, NodeAction::MarkFormed, summary, commit)
+    }
+}

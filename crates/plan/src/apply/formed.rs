@@ -1,0 +1,169 @@
+//! What comes after the commit point: workers, labels and taints, add-ons, and the wait for health.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kubewright_node::{
+    Addon, ClusterReport, KubernetesNode, NodeName, Phase, PodNetwork, Role, Taint,
+};
+
+use super::Planner;
+use crate::{Action, ClusterAction, Impact, Infrastructure, NodeAction, StepId, Summary, Verb};
+
+/// CoreDNS is installed once this many nodes take pods, so that its replicas land on different ones.
+const DNS_REPLICAS: usize = 2;
+
+/// The way into the cluster's API for the steps of one plan.
+struct Api<'a> {
+    via: &'a NodeName,
+    survey: &'a ClusterReport,
+    /// The steps after which every control plane knows that the cluster is formed.
+    formed: Vec<StepId>,
+}
+
+impl<I: Infrastructure> Planner<'_, I> {
+    pub(super) fn keep_formed(&mut self) {
+        let mut marked = Vec::new();
+        for (node, seat) in self.intent.roster.iter() {
+            let Some(report) = self.report(node) else { continue };
+            if seat.role() == Role::ControlPlane || *report.phase() == Phase::Joined {
+                self.reconfigure(node);
+            }
+            if matches!(report.phase(), Phase::Founded { .. }) {
+                marked.push(self.mark_formed(node, None));
+            }
+            if !report.down.is_empty() {
+                let summary = Summary::of_node(Verb::Wait, "services", node)
+                    .with_detail(report.down.join(", "));
+                self.on_node(node, NodeAction::AwaitServices, summary, []);
+            }
+        }
+        match self.inventory.cluster.present() {
+            Some((via, survey)) => self.fill(via, survey, marked),
+            // With the API unseen, an empty plan would be a lie. This wait makes `apply` look again.
+            None => {
+                if let Some(node) = self.intent.roster.with_role(Role::ControlPlane).next() {
+                    let summary = Summary::new(Verb::Wait, "api", &self.intent.spec.name);
+                    self.on_node(node, NodeAction::AwaitServices, summary, []);
+                }
+            }
+        }
+    }
+
+    /// Adds all that the surveyed cluster lacks.
+    pub(super) fn fill(&mut self, via: &NodeName, survey: &ClusterReport, formed: Vec<StepId>) {
+        let api = Api { via, survey, formed };
+        let set_up = (!survey.set_up).then(|| {
+            let summary =
+                Summary::new(Verb::Create, "kubeadm-configuration", &self.intent.spec.name);
+            self.through(&api, ClusterAction::SetUp, summary, [])
+        });
+        self.addon(&api, Addon::KubeProxy, Vec::new());
+        let joins = self.join_workers(&api, set_up);
+
+        let has_pod_network = self.intent.network().plugin == PodNetwork::Vxlan;
+        let mut dns_hosts = Vec::new();
+        for (position, node) in self.intent.roster.names().enumerate() {
+            let join = joins.get(node).copied();
+            let registered = survey.nodes.get(node).filter(|_| join.is_none());
+            let marked = registered
+                .is_none_or(|live| !live.has_exactly(self.intent.marks(node)))
+                .then(|| {
+                    let summary = Summary::of_node(Verb::Update, "labels-and-taints", node);
+                    let evicts = registered
+                        .is_some_and(|live| newly_evicts(live, &self.intent.marks(node).taints));
+                    let impact = if evicts { Impact::Disruptive } else { Impact::Additive };
+                    self.through(
+                        &api,
+                        ClusterAction::MarkNode(node.clone()),
+                        summary.with_impact(impact),
+                        join,
+                    )
+                });
+            let ready = (has_pod_network && registered.is_none_or(|live| !live.ready)).then(|| {
+                let summary = Summary::of_node(Verb::Wait, "node", node);
+                self.through(&api, ClusterAction::AwaitNode(node.clone()), summary, join)
+            });
+            if position < DNS_REPLICAS {
+                dns_hosts.extend(marked.into_iter().chain(ready));
+            }
+        }
+
+        let coredns = self.addon(&api, Addon::Coredns, dns_hosts);
+        if has_pod_network && (coredns.is_some() || !survey.dns_ready) {
+            self.through(
+                &api,
+                ClusterAction::AwaitDns,
+                Summary::new(Verb::Wait, "addon", Addon::Coredns),
+                coredns,
+            );
+        }
+    }
+
+    fn through(
+        &mut self,
+        api: &Api<'_>,
+        action: ClusterAction,
+        summary: Summary,
+        after: impl IntoIterator<Item = StepId>,
+    ) -> StepId {
+        let after = after.into_iter().chain(api.formed.iter().copied());
+        self.draft.add(Action::Cluster { via: api.via.clone(), action }, summary, after)
+    }
+
+    fn addon(&mut self, api: &Api<'_>, addon: Addon, after: Vec<StepId>) -> Option<StepId> {
+        let verb = match api.survey.addons.get(&addon) {
+            None => Verb::Create,
+            Some(installed) if *installed != self.config(api.via)?.addon_digest(addon) => {
+                Verb::Update
+            }
+            Some(_) => return None,
+        };
+        // The agent makes the add-on from the configuration on its node.
+        let after = after.into_iter().chain(self.configured.get(api.via).copied());
+        Some(self.through(
+            api,
+            ClusterAction::InstallAddon(addon),
+            Summary::new(verb, "addon", addon),
+            after,
+        ))
+    }
+
+    fn join_workers(
+        &mut self,
+        api: &Api<'_>,
+        set_up: Option<StepId>,
+    ) -> BTreeMap<NodeName, StepId> {
+        let mut joins = BTreeMap::new();
+        let mut token = None;
+        for node in self.intent.roster.with_role(Role::Worker) {
+            let Some(phase @ (Phase::Idle | Phase::Joining)) = self.phase(node) else { continue };
+            self.configure_anew(node, None);
+            let allowed = *token.get_or_insert_with(|| {
+                let summary = Summary::new(Verb::Create, "join-token", &self.intent.spec.name);
+                self.through(api, ClusterAction::AllowJoins, summary, [])
+            });
+            // An idle machine has never registered, so a Node of its name is that of a lost one.
+            let forgotten =
+                (*phase == Phase::Idle && api.survey.nodes.contains_key(node)).then(|| {
+                    let summary = Summary::of_node(Verb::Delete, "node", node)
+                        .with_detail("its machine is gone");
+                    self.through(api, ClusterAction::ForgetNode(node.clone()), summary, [])
+                });
+            let after = [Some(allowed), set_up, forgotten, self.configured.get(node).copied()]
+                .into_iter()
+                .flatten();
+            let join = self.on_node(
+                node,
+                NodeAction::Join,
+                Summary::of_node(Verb::Start, "worker", node),
+                after,
+            );
+            joins.insert(node.clone(), join);
+        }
+        joins
+    }
+}
+
+fn newly_evicts(live: &KubernetesNode, wanted: &BTreeSet<Taint>) -> bool {
+    wanted.difference(&live.marks.taints).any(|taint| taint.effect == "NoExecute")
+}

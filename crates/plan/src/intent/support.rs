@@ -1,0 +1,147 @@
+//! Which keys of the cluster file are honoured. Every other key is refused, so none is ignored.
+
+use std::path::Path;
+
+use kubewright_spec::versions::PackagedRelease;
+use kubewright_spec::{ArtifactSource, KeyPath, NetworkPlugin, Segment};
+
+use super::Reader;
+
+/// Keys are written with dots, and each stands for all below it. `NODE.` stands for
+/// `nodeDefaults.`, `controlPlane.` and `pools.*.`.
+#[derive(Debug, Clone, Copy)]
+pub struct ProviderKeys {
+    /// Honoured by this provider, beside the keys that work on every provider.
+    pub honoured: &'static [&'static str],
+    /// They will never mean anything on this provider.
+    pub meaningless: &'static [&'static str],
+}
+
+const EVERYWHERE: &[&str] = &[
+    "version",
+    "name",
+    "protect",
+    "provider",
+    "artifacts.source",
+    "kubernetes",
+    "network.pods",
+    "network.services",
+    "network.plugin",
+    "access.api.names",
+    "controlPlane.count",
+    "controlPlane.schedulable",
+    "pools.*.count",
+    "NODE.labels",
+    "NODE.taints",
+    "NODE.files",
+];
+
+/// A user's file here would replace one of ours or of kubeadm's, or be replaced by it.
+const MANAGED_PATHS: &[&str] = &[
+    "/etc/kubewright",
+    "/var/lib/kubewright",
+    "/var/lib/etcd",
+    "/var/lib/kubelet/config.yaml",
+    "/var/lib/kubelet/pki",
+    "/etc/containerd/config.toml",
+    "/etc/cni/net.d/10-kubewright.conflist",
+    "/etc/systemd/system/kubelet.service",
+    "/etc/systemd/system/kubewright-agent.service",
+    "/etc/systemd/system/kubewright-proxy.service",
+    "/etc/kubernetes/pki",
+    "/etc/kubernetes/admin.conf",
+    "/etc/kubernetes/super-admin.conf",
+    "/etc/kubernetes/kubelet.conf",
+    "/etc/kubernetes/controller-manager.conf",
+    "/etc/kubernetes/scheduler.conf",
+    "/etc/kubernetes/manifests/etcd.yaml",
+    "/etc/kubernetes/manifests/kube-apiserver.yaml",
+    "/etc/kubernetes/manifests/kube-controller-manager.yaml",
+    "/etc/kubernetes/manifests/kube-scheduler.yaml",
+    kubewright_node::AGENT_PATH,
+];
+
+fn patterns(keys: &[&'static str]) -> Vec<Vec<&'static str>> {
+    let sections = |key: &'static str| match key.strip_prefix("NODE.") {
+        Some(rest) => {
+            ["nodeDefaults", "controlPlane", "pools.*"].map(|section| vec![section, rest]).to_vec()
+        }
+        None => vec![vec![key]],
+    };
+    let split =
+        |parts: Vec<&'static str>| parts.into_iter().flat_map(|part| part.split('.')).collect();
+    keys.iter().copied().flat_map(sections).map(split).collect()
+}
+
+/// Whether the key is the pattern, lies below it, or is a section on the way to it.
+fn is_on_path(key: &KeyPath, pattern: &[&str]) -> bool {
+    let matches = |(segment, &part): (&Segment, &&str)| {
+        part == "*" || matches!(segment, Segment::Key(name) if name == part)
+    };
+    key.segments().iter().zip(pattern).all(matches)
+}
+
+pub(super) fn check_keys(reader: &mut Reader<'_>, provider: &ProviderKeys) {
+    let honoured = patterns(&[EVERYWHERE, provider.honoured].concat());
+    let meaningless = patterns(provider.meaningless);
+    let kind = reader.file.spec.provider.kind();
+    let mut refused: Option<&KeyPath> = None;
+    for key in reader.file.keys() {
+        let is_told = refused.is_some_and(|section| key.starts_with(section));
+        if is_told || honoured.iter().any(|pattern| is_on_path(key, pattern)) {
+            continue;
+        }
+        refused = Some(key);
+        if meaningless.iter().any(|pattern| is_on_path(key, pattern)) {
+            reader.refuse(
+                key,
+                format!("`{key}` is not supported on the {kind} provider"),
+                "remove it",
+            );
+        } else {
+            reader.refuse(
+                key,
+                format!("`{key}` is not built yet"),
+                "remove it; this version cannot honour it",
+            );
+        }
+    }
+
+    let plugin = reader.file.spec.network.plugin;
+    if !matches!(plugin, NetworkPlugin::Vxlan | NetworkPlugin::None) {
+        let key = KeyPath::from(["network", "plugin"]);
+        reader.refuse(
+            &key,
+            format!("the {plugin} pod network is not built yet"),
+            "use `vxlan` or `none`",
+        );
+    }
+}
+
+pub(super) fn packages(reader: &mut Reader<'_>) -> Option<&'static PackagedRelease> {
+    let spec = &reader.file.spec;
+    match spec.artifacts.source {
+        // The file's own checks have refused other versions.
+        ArtifactSource::Packages => PackagedRelease::find(&spec.kubernetes.version.to_string()),
+        ArtifactSource::Upstream => {
+            reader.refuse(
+                &KeyPath::from(["artifacts", "source"]),
+                "`artifacts.source: upstream`, which is the default, is not built yet",
+                "write `artifacts: {source: packages}`",
+            );
+            None
+        }
+    }
+}
+
+pub(super) fn check_file_path(reader: &mut Reader<'_>, key: &KeyPath, path: &Path) {
+    let clashes =
+        |managed: &&&str| path.starts_with(managed) || Path::new(managed).starts_with(path);
+    if let Some(managed) = MANAGED_PATHS.iter().find(clashes) {
+        reader.refuse(
+            key,
+            format!("kubewright and kubeadm manage {managed}"),
+            "choose another path",
+        );
+    }
+}

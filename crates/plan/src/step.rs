@@ -1,0 +1,231 @@
+//! Plans and their steps.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use kubewright_node::etcd::EtcdId;
+use kubewright_node::{Addon, NodeName};
+use serde::{Deserialize, Serialize};
+
+use crate::{Refusal, Topology};
+
+/// A step's place in its plan.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct StepId(pub usize);
+
+/// A round runs the first stage that has steps. Later stages are a forecast: they are planned
+/// again from what is then observed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// The provider's resources, and an agent on each machine.
+    Machines,
+    Cluster,
+}
+
+#[derive(Debug)]
+pub enum Action<Change> {
+    /// Make the cluster's id and keys, and store them.
+    CreateIdentity,
+    Provider(Change),
+    InstallAgent(NodeName),
+    /// Store a new attempt at the first start.
+    RecordFounders,
+    /// The commit point: check the founders' etcd, and store that the cluster is formed.
+    Commit,
+    /// Store what the nodes prove and an old copy of the state does not know.
+    RecordFormed(EtcdId),
+    RecordDestroying,
+    EraseState,
+    Node(NodeName, NodeAction),
+    Cluster {
+        via: NodeName,
+        action: ClusterAction,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum NodeAction {
+    Configure,
+    Reset,
+    Found,
+    MarkFormed,
+    Join,
+    AwaitServices,
+    AwaitAgent,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ClusterAction {
+    SetUp,
+    InstallAddon(Addon),
+    AllowJoins,
+    MarkNode(NodeName),
+    ForgetNode(NodeName),
+    AwaitNode(NodeName),
+    AwaitDns,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verb {
+    Create,
+    Start,
+    Update,
+    Replace,
+    Delete,
+    /// Changes nothing.
+    Wait,
+}
+
+impl fmt::Display for Verb {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Create => "create",
+            Self::Start => "start",
+            Self::Update => "update",
+            Self::Replace => "replace",
+            Self::Delete => "delete",
+            Self::Wait => "wait for",
+        })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Impact {
+    Additive,
+    /// Something that runs is interrupted.
+    Disruptive,
+    /// A machine or data is lost. The user must have approved this very step.
+    Destructive,
+}
+
+/// A step as the user sees it. It holds no secret.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Summary {
+    pub action: Verb,
+    pub kind: String,
+    pub name: String,
+    pub impact: Impact,
+    /// The node that the step is about.
+    pub node: Option<NodeName>,
+    pub detail: String,
+}
+
+impl Summary {
+    pub fn new(action: Verb, kind: &str, name: impl fmt::Display) -> Self {
+        let (kind, name) = (kind.to_owned(), name.to_string());
+        Self { action, kind, name, impact: Impact::Additive, node: None, detail: String::new() }
+    }
+
+    pub fn of_node(action: Verb, kind: &str, node: &NodeName) -> Self {
+        Self { node: Some(node.clone()), ..Self::new(action, kind, node) }
+    }
+
+    #[must_use]
+    pub fn with_impact(self, impact: Impact) -> Self {
+        Self { impact, ..self }
+    }
+
+    #[must_use]
+    pub fn with_detail(self, detail: impl Into<String>) -> Self {
+        Self { detail: detail.into(), ..self }
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} {}", self.action, self.kind, self.name)
+    }
+}
+
+#[derive(Debug)]
+pub struct Step<Change> {
+    pub action: Action<Change>,
+    pub summary: Summary,
+    pub stage: Stage,
+    /// Always earlier steps, so a plan has no cycle.
+    pub after: Vec<StepId>,
+}
+
+#[derive(Debug)]
+pub struct Plan<Change> {
+    pub steps: Vec<Step<Change>>,
+    /// With any of these, no step may run.
+    pub refusals: Vec<Refusal>,
+    pub warnings: Vec<String>,
+    /// Known when every wanted machine exists.
+    pub topology: Option<Topology>,
+}
+
+impl<Change> Plan<Change> {
+    /// The steps that change something.
+    pub fn changes(&self) -> impl Iterator<Item = &Summary> {
+        self.steps.iter().map(|step| &step.summary).filter(|summary| summary.action != Verb::Wait)
+    }
+
+    /// The steps of this round.
+    pub fn round(&self) -> impl Iterator<Item = (StepId, &Step<Change>)> {
+        let stage = self.steps.first().map(|step| step.stage);
+        let numbered = self.steps.iter().enumerate().map(|(index, step)| (StepId(index), step));
+        numbered.take_while(move |(_, step)| Some(step.stage) == stage)
+    }
+}
+
+/// A plan in the making. The planner and a provider both add to it.
+#[derive(Debug)]
+pub struct Draft<Change> {
+    pub(crate) plan: Plan<Change>,
+    pub(crate) stage: Stage,
+    /// The write of the state that comes before every change at the provider.
+    pub(crate) gate: Option<StepId>,
+    /// The step after which each machine that does not run yet does.
+    pub(crate) boots: BTreeMap<NodeName, StepId>,
+}
+
+impl<Change> Draft<Change> {
+    pub(crate) fn new() -> Self {
+        let plan =
+            Plan { steps: Vec::new(), refusals: Vec::new(), warnings: Vec::new(), topology: None };
+        Self { plan, stage: Stage::Machines, gate: None, boots: BTreeMap::new() }
+    }
+
+    pub(crate) fn add(
+        &mut self,
+        action: Action<Change>,
+        summary: Summary,
+        after: impl IntoIterator<Item = StepId>,
+    ) -> StepId {
+        self.plan.steps.push(Step {
+            action,
+            summary,
+            stage: self.stage,
+            after: after.into_iter().collect(),
+        });
+        StepId(self.plan.steps.len() - 1)
+    }
+
+    pub fn change(
+        &mut self,
+        change: Change,
+        summary: Summary,
+        after: impl IntoIterator<Item = StepId>,
+    ) -> StepId {
+        self.add(Action::Provider(change), summary, after.into_iter().chain(self.gate))
+    }
+
+    /// Notes that a machine runs once this step is done.
+    pub fn boots(&mut self, node: &NodeName, step: StepId) {
+        self.boots.insert(node.clone(), step);
+    }
+
+    pub fn refuse(&mut self, refusal: Refusal) {
+        if !self.plan.refusals.contains(&refusal) {
+            self.plan.refusals.push(refusal);
+        }
+    }
+
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        self.plan.warnings.push(warning.into());
+    }
+}
