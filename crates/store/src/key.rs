@@ -1,0 +1,141 @@
+//! The user's age key.
+
+use std::io::{ErrorKind, Read as _, Write as _};
+use std::os::unix::fs::DirBuilderExt as _;
+use std::path::{Path, PathBuf};
+
+use age::armor::{ArmoredReader, ArmoredWriter, Format};
+use age::secrecy::{ExposeSecret as _, SecretString};
+use age::{DecryptError, Decryptor, Encryptor, IdentityFile, NoCallbacks};
+
+use crate::Error;
+
+pub const KEY_VARIABLE: &str = "KUBEWRIGHT_AGE_KEY";
+
+/// Where the key is: in the variable if that is set, else in the file.
+#[derive(Debug)]
+pub struct KeySource {
+    /// The key itself, or the path of a file that holds it.
+    pub variable: Option<SecretString>,
+    pub file: PathBuf,
+}
+
+impl KeySource {
+    pub fn load(&self) -> Result<UserKey, Error> {
+        let Some(variable) = self.variable.as_ref().map(SecretString::expose_secret) else {
+            return match fs_err::read_to_string(&self.file) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    Err(Error::NoKey(self.file.clone()))
+                }
+                text => UserKey::parse(&text?, self.file.display().to_string()),
+            };
+        };
+        // A mistyped key is not a file either, and must not show in an error about one.
+        let text = if Path::new(variable).is_file() {
+            &fs_err::read_to_string(variable)?
+        } else {
+            variable
+        };
+        UserKey::parse(text, KEY_VARIABLE.to_owned())
+    }
+
+    /// Makes a key in the file. It never replaces one.
+    pub fn generate(&self) -> Result<UserKey, Error> {
+        if self.variable.is_some() {
+            return Err(Error::KeyExists(KEY_VARIABLE.to_owned()));
+        }
+        let folder = self.file.parent().unwrap_or(Path::new("."));
+        let on_file = |error: std::io::Error| {
+            std::io::Error::new(
+                error.kind(),
+                format!("cannot write {}: {error}", self.file.display()),
+            )
+        };
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(on_file)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder).map_err(on_file)?;
+        file.write_all(UserKey::new_text().expose_secret().as_bytes())?;
+        file.as_file().sync_all()?;
+        match file.persist_noclobber(&self.file) {
+            Ok(_) => fs_err::File::open(folder)?.sync_all()?,
+            Err(refused) if refused.error.kind() == ErrorKind::AlreadyExists => {
+                return Err(Error::KeyExists(self.file.display().to_string()));
+            }
+            Err(failed) => return Err(on_file(failed.error).into()),
+        }
+        self.load()
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct UserKey {
+    text: SecretString,
+    origin: String,
+    recipients: Vec<String>,
+}
+
+impl UserKey {
+    /// A new key, as `age-keygen` writes it.
+    #[expect(
+        deprecated,
+        reason = "age cannot encrypt to post-quantum keys and users' X25519 keys at once"
+    )]
+    pub fn new_text() -> SecretString {
+        let identity = age::x25519::Identity::generate();
+        format!(
+            "# public key: {}\n{}\n",
+            identity.to_public(),
+            identity.to_string().expose_secret()
+        )
+        .into()
+    }
+
+    /// `origin` names the key in errors.
+    pub fn parse(text: &str, origin: String) -> Result<Self, Error> {
+        let text = text.trim_start_matches('\u{feff}').trim();
+        let bad = |cause: String| Error::BadKey { key: origin.clone(), cause };
+        let file =
+            IdentityFile::from_buffer(text.as_bytes()).map_err(|error| bad(error.to_string()))?;
+        let mut public = Vec::new();
+        file.write_recipients_file(&mut public).map_err(|_| bad("it holds no key".to_owned()))?;
+        let recipients = String::from_utf8_lossy(&public).lines().map(str::to_owned).collect();
+        Ok(Self { text: text.into(), origin, recipients })
+    }
+
+    pub fn origin(&self) -> &str {
+        &self.origin
+    }
+
+    /// The public keys.
+    pub fn recipients(&self) -> &[String] {
+        &self.recipients
+    }
+
+    fn identities(&self) -> std::io::Result<IdentityFile<NoCallbacks>> {
+        IdentityFile::from_buffer(self.text.expose_secret().as_bytes())
+    }
+
+    pub(crate) fn encrypt(&self, plaintext: &[u8]) -> Result<String, Error> {
+        let bad = |error: age::EncryptError| Error::BadKey {
+            key: self.origin.clone(),
+            cause: error.to_string(),
+        };
+        let recipients = self.identities()?.to_recipients().map_err(bad)?;
+        let encryptor =
+            Encryptor::with_recipients(recipients.iter().map(|recipient| &**recipient as _))
+                .map_err(bad)?;
+        let mut writer =
+            encryptor.wrap_output(ArmoredWriter::wrap_output(Vec::new(), Format::AsciiArmor)?)?;
+        writer.write_all(plaintext)?;
+        Ok(String::from_utf8_lossy(&writer.finish()?.finish()?).into_owned())
+    }
+
+    pub(crate) fn decrypt(&self, armored: &str) -> Result<Vec<u8>, DecryptError> {
+        let identities = self.identities()?.into_identities()?;
+        let decryptor = Decryptor::new_buffered(ArmoredReader::new(armored.as_bytes()))?;
+        let mut plaintext = Vec::new();
+        decryptor
+            .decrypt(identities.iter().map(|identity| &**identity as _))?
+            .read_to_end(&mut plaintext)?;
+        Ok(plaintext)
+    }
+}
