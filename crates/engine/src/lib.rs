@@ -1,0 +1,18 @@
+//! The loop: observe, plan, execute, and again until the plan is empty. It prints nothing.
+
+mod agent;
+mod error;
+mod event;
+mod executor;
+mod observe;
+mod perform;
+pub mod pki;
+mod provider;
+mod rounds;
+
+pub use agent::AgentBinary;
+pub use error::Error;
+pub use event::Event;
+pub use observe::observe;
+pub use provider::{ChangeContext, ChangeOf, Output, Provider};
+pub use rounds::{Application, Approval, Engine, Goal, vetted};

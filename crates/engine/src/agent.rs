@@ -1,0 +1,105 @@
+//! Installs and calls the agent, over any provider's way of running a program.
+
+use std::time::Duration;
+
+use kubewright_node::{
+    AGENT_PATH, Answer, Call, ClusterId, Digest, Failure, NodeName, Reply, Request,
+};
+
+use crate::{Output, Provider};
+
+/// What `env` exits with when the program is not there.
+const NOT_FOUND: i64 = 127;
+
+/// The agent bounds its own waits. These only catch a node that has stopped answering.
+const REPORT_LIMIT: Duration = Duration::from_secs(20);
+const CALL_LIMIT: Duration = Duration::from_mins(20);
+
+/// Takes the path, the size and the digest. An upload that is cut short replaces nothing.
+const INSTALL: &str = r#"set -e
+trap 'rm -f "$1.$$"' EXIT
+head -c "$2" >"$1.$$"
+echo "$3  $1.$$" | sha256sum --check --quiet
+chmod 755 "$1.$$"
+mv "$1.$$" "$1""#;
+
+#[derive(Debug)]
+pub struct AgentBinary {
+    bytes: Vec<u8>,
+    digest: Digest,
+}
+
+impl AgentBinary {
+    pub fn new(bytes: Vec<u8>) -> Self {
+        Self { digest: Digest::of_bytes(&bytes), bytes }
+    }
+
+    pub fn digest(&self) -> &Digest {
+        &self.digest
+    }
+}
+
+pub(crate) async fn install(
+    provider: &impl Provider,
+    node: &NodeName,
+    agent: &AgentBinary,
+) -> Result<(), Failure> {
+    let size = agent.bytes.len().to_string();
+    let command = ["sh", "-c", INSTALL, "install-agent", AGENT_PATH, &size, agent.digest.as_str()];
+    let output = within(CALL_LIMIT, provider.exec(node, &command, &agent.bytes)).await?;
+    if output.status == 0 {
+        Ok(())
+    } else {
+        Err(Failure::transient(exit_cause("the upload", &output)))
+    }
+}
+
+/// Gives `None` when the node has no agent.
+pub(crate) async fn try_call(
+    provider: &impl Provider,
+    cluster: &ClusterId,
+    node: &NodeName,
+    request: Request,
+) -> Result<Option<Answer>, Failure> {
+    let limit = if matches!(request, Request::Report) { REPORT_LIMIT } else { CALL_LIMIT };
+    let call = Call { cluster: cluster.clone(), request };
+    let mut line =
+        serde_json::to_vec(&call).map_err(|error| Failure::permanent(error.to_string()))?;
+    line.push(b'\n');
+    let output = within(limit, provider.exec(node, &["env", AGENT_PATH, "call"], &line)).await?;
+    match output.status {
+        0 => serde_json::from_slice::<Reply>(&output.stdout)
+            .map_err(|error| {
+                Failure::outcome_unknown(format!("the agent's reply cannot be read: {error}"))
+            })?
+            .map(Some),
+        NOT_FOUND => Ok(None),
+        _ => Err(Failure::outcome_unknown(exit_cause("the agent", &output))),
+    }
+}
+
+pub(crate) async fn call(
+    provider: &impl Provider,
+    cluster: &ClusterId,
+    node: &NodeName,
+    request: Request,
+) -> Result<Answer, Failure> {
+    let answer = try_call(provider, cluster, node, request).await?;
+    answer.ok_or_else(|| Failure::outcome_unknown(format!("{node} has no agent that runs")))
+}
+
+async fn within(
+    limit: Duration,
+    exec: impl Future<Output = Result<Output, Failure>>,
+) -> Result<Output, Failure> {
+    let late = |_| Failure::outcome_unknown(format!("no answer within {} s", limit.as_secs()));
+    tokio::time::timeout(limit, exec).await.map_err(late)?
+}
+
+fn exit_cause(what: &str, output: &Output) -> String {
+    format!(
+        "{what} ended with status {}: {}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr).trim()
+    )
+}

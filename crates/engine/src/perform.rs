@@ -1,0 +1,276 @@
+//! Carries out one step.
+
+use std::collections::BTreeMap;
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use kubewright_node::etcd::{self, EtcdId, Founding};
+use kubewright_node::{
+    Answer, ClusterId, Credentials, Failure, FailureKind, JoinToken, NodeName, Request, Role,
+};
+use kubewright_plan::{
+    Action, ClusterAction, Formation, NodeAction, Record, Step, Summary, Topology,
+};
+use kubewright_store::{Backend, State};
+use tokio_util::sync::CancellationToken;
+
+use crate::executor::retrying;
+use crate::{
+    Application, ChangeContext, ChangeOf, Engine, Error, Event, Goal, Provider, agent, observe, pki,
+};
+
+/// What the steps of one round share.
+pub(crate) struct Round<'a, P, B> {
+    engine: &'a Engine<'a, P, B>,
+    goal: Goal<'a>,
+    topology: Option<&'a Topology>,
+    events: &'a dyn Fn(Event<'_>),
+    token: JoinToken,
+}
+
+impl<'a, P: Provider, B: Backend> Round<'a, P, B> {
+    pub(crate) fn new(
+        engine: &'a Engine<'a, P, B>,
+        goal: Goal<'a>,
+        topology: Option<&'a Topology>,
+        events: &'a dyn Fn(Event<'_>),
+    ) -> Self {
+        Self { engine, goal, topology, events, token: pki::join_token() }
+    }
+
+    pub(crate) async fn perform(
+        &self,
+        step: &Step<ChangeOf<P>>,
+        halt: &CancellationToken,
+    ) -> Result<(), Error> {
+        let (provider, summary) = (self.engine.provider, &step.summary);
+        match &step.action {
+            Action::CreateIdentity => self.create_identity(summary).await,
+            Action::Provider(change) => self.change(change, summary, halt).await,
+            Action::RecordFounders => {
+                let founders = self.topology()?.control_planes.clone();
+                let attempt = self.state().await?.record.formation.next_attempt();
+                self.record(Formation::Founding(Founding { attempt, founders })).await
+            }
+            Action::Commit => {
+                let State { record, .. } = self.state().await?;
+                let founding = founding(&record)?;
+                self.record_formed(
+                    self.on_nodes(summary, halt, || self.check_founders(&record.id, founding))
+                        .await?,
+                )
+                .await
+            }
+            Action::RecordFormed(etcd) => self.record_formed(etcd.clone()).await,
+            Action::RecordDestroying => self.record(Formation::Destroying).await,
+            Action::EraseState => Ok(self.engine.store.lock().await.erase().await?),
+            Action::InstallAgent(node) => {
+                let binary = self.application()?.agent;
+                self.on_nodes(summary, halt, || agent::install(provider, node, binary)).await
+            }
+            Action::Node(node, action) => {
+                self.call(node, self.node_request(node, *action).await?, summary, halt).await
+            }
+            Action::Cluster { via, action } => {
+                match self.call(via, self.cluster_request(action)?, summary, halt).await {
+                    Err(Error::Step { step, source }) => {
+                        Err(Error::Step { step, source: self.explain(action, source).await })
+                    }
+                    outcome => outcome,
+                }
+            }
+        }
+    }
+
+    fn application(&self) -> Result<Application<'a>, Error> {
+        match self.goal {
+            Goal::Apply(application) => Ok(application),
+            Goal::Destroy(_) => Err(out_of_order("a plan of apply")),
+        }
+    }
+
+    fn topology(&self) -> Result<&'a Topology, Error> {
+        self.topology.ok_or_else(|| out_of_order("the address of every machine"))
+    }
+
+    async fn state(&self) -> Result<State, Error> {
+        self.engine
+            .store
+            .lock()
+            .await
+            .state()
+            .cloned()
+            .ok_or_else(|| out_of_order("the cluster's state"))
+    }
+
+    async fn update(&self, change: impl FnOnce(&mut Record)) -> Result<(), Error> {
+        Ok(self.engine.store.lock().await.update(change).await?)
+    }
+
+    async fn record(&self, formation: Formation) -> Result<(), Error> {
+        self.update(|record| record.formation = formation).await
+    }
+
+    async fn record_formed(&self, etcd: EtcdId) -> Result<(), Error> {
+        self.record(Formation::Formed {
+            etcd,
+            founders: self.topology()?.control_planes.keys().cloned().collect(),
+        })
+        .await
+    }
+
+    async fn create_identity(&self, summary: &Summary) -> Result<(), Error> {
+        let intent = self.application()?.intent;
+        let key = self.engine.key.get().ok_or_else(|| out_of_order("a key for the state"))?;
+        let record = Record {
+            id: pki::cluster_id(),
+            name: intent.spec.name.to_string(),
+            provider: intent.spec.provider.kind().to_string(),
+            release: intent.release(),
+            formation: Formation::Unformed,
+            journal: std::collections::BTreeSet::new(),
+        };
+        let keys = pki::cluster_keys(Timestamp::now())
+            .map_err(|error| failed(summary, Failure::permanent(error.to_string())))?;
+        Ok(self.engine.store.lock().await.create(State { record, keys }, key).await?)
+    }
+
+    /// The journal holds the change for as long as its outcome is in doubt.
+    async fn change(
+        &self,
+        change: &ChangeOf<P>,
+        summary: &Summary,
+        halt: &CancellationToken,
+    ) -> Result<(), Error> {
+        let entry = summary.to_string();
+        self.update(|record| record.journal.extend([entry.clone()])).await?;
+        let cluster = &self.state().await?.record.id;
+        let progress = &|text: &str| (self.events)(Event::Progress(summary, text));
+        let context = ChangeContext { cluster, progress, stop: halt };
+        let attempt = async || {
+            if halt.is_cancelled() {
+                return Err(Failure::permanent("interrupted"));
+            }
+            self.engine.provider.change(change, context).await
+        };
+        let outcome =
+            retrying(attempt, |failure| (self.events)(Event::Setback(summary, failure))).await;
+        if !outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::OutcomeUnknown) {
+            self.update(|record| record.journal.retain(|other| *other != entry)).await?;
+        }
+        outcome.map_err(|failure| {
+            if halt.is_cancelled() { Error::Interrupted } else { failed(summary, failure) }
+        })
+    }
+
+    /// Work on nodes can be dropped at any point, because the agent can take up any call again.
+    async fn on_nodes<T, F: Future<Output = Result<T, Failure>>>(
+        &self,
+        summary: &Summary,
+        halt: &CancellationToken,
+        attempt: impl FnMut() -> F,
+    ) -> Result<T, Error> {
+        let work = retrying(attempt, |failure| (self.events)(Event::Setback(summary, failure)));
+        halt.run_until_cancelled(work)
+            .await
+            .ok_or(Error::Interrupted)?
+            .map_err(|failure| failed(summary, failure))
+    }
+
+    async fn call(
+        &self,
+        node: &NodeName,
+        request: Request,
+        summary: &Summary,
+        halt: &CancellationToken,
+    ) -> Result<(), Error> {
+        let cluster = self.state().await?.record.id;
+        self.on_nodes(summary, halt, || {
+            agent::call(self.engine.provider, &cluster, node, request.clone())
+        })
+        .await
+        .map(drop)
+    }
+
+    async fn check_founders(
+        &self,
+        cluster: &ClusterId,
+        founding: &Founding,
+    ) -> Result<EtcdId, Failure> {
+        let ask = async |node| (node, observe::report(self.engine.provider, cluster, node).await);
+        let reports: BTreeMap<_, _> =
+            join_all(founding.founders.keys().map(ask)).await.into_iter().collect();
+        etcd::formed(founding, |node| reports.get(node)?.present()?.etcd())
+            .map_err(|why| Failure::transient(why.to_string()))
+    }
+
+    async fn node_request(&self, node: &NodeName, action: NodeAction) -> Result<Request, Error> {
+        let intent = self.application()?.intent;
+        let State { record, keys } = self.state().await?;
+        Ok(match action {
+            NodeAction::Configure => {
+                let config = Box::new(intent.node_config(&record, self.topology()?, node));
+                let credentials = match config.role() {
+                    Role::ControlPlane => Credentials::ControlPlane(Box::new(keys)),
+                    Role::Worker => {
+                        Credentials::Worker { ca_certificate: keys.kubernetes.certificate }
+                    }
+                };
+                Request::Configure { config, credentials }
+            }
+            NodeAction::Reset => Request::Reset,
+            NodeAction::Found => Request::Found(founding(&record)?.clone()),
+            NodeAction::MarkFormed => match record.formation {
+                Formation::Formed { etcd, .. } => Request::MarkFormed(etcd),
+                _ => return Err(out_of_order("the commit point")),
+            },
+            NodeAction::Join => Request::Join {
+                token: self.token.clone(),
+                taints: intent.marks(node).taints.clone(),
+            },
+            NodeAction::AwaitServices => Request::AwaitServices,
+            NodeAction::AwaitAgent => Request::Report,
+        })
+    }
+
+    fn cluster_request(&self, action: &ClusterAction) -> Result<Request, Error> {
+        Ok(match action.clone() {
+            ClusterAction::SetUp => Request::SetUp,
+            ClusterAction::InstallAddon(addon) => Request::InstallAddon(addon),
+            ClusterAction::AllowJoins => Request::AllowJoins(self.token.clone()),
+            ClusterAction::MarkNode(node) => {
+                Request::MarkNode { marks: self.application()?.intent.marks(&node).clone(), node }
+            }
+            ClusterAction::ForgetNode(node) => Request::ForgetNode(node),
+            ClusterAction::AwaitNode(node) => Request::AwaitNode(node),
+            ClusterAction::AwaitDns => Request::AwaitDns,
+        })
+    }
+
+    /// The API knows only that a node is missing or NotReady. Its kubelet knows why.
+    async fn explain(&self, action: &ClusterAction, failure: Failure) -> Failure {
+        let (ClusterAction::AwaitNode(node) | ClusterAction::MarkNode(node)) = action else {
+            return failure;
+        };
+        let Ok(State { record, .. }) = self.state().await else { return failure };
+        match agent::call(self.engine.provider, &record.id, node, Request::KubeletLog).await {
+            Ok(Answer::Log(log)) => failure.with_log(log),
+            _ => failure,
+        }
+    }
+}
+
+fn founding(record: &Record) -> Result<&Founding, Error> {
+    match &record.formation {
+        Formation::Founding(founding) => Ok(founding),
+        _ => Err(out_of_order("the record of the founders")),
+    }
+}
+
+fn out_of_order(needed: &str) -> Error {
+    Error::UnsafePlan(format!("a step came without {needed}"))
+}
+
+fn failed(step: &Summary, source: Failure) -> Error {
+    Error::Step { step: Box::new(step.clone()), source }
+}

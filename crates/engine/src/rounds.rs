@@ -1,0 +1,161 @@
+//! Rounds of observing, planning and executing, until the plan is empty.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use kubewright_plan::{
+    Extent, Impact, Infrastructure, Intent, Inventory, Plan, Record, Summary, lint, plan_apply,
+    plan_destroy,
+};
+use kubewright_spec::Spec;
+use kubewright_store::{Backend, Store, UserKey};
+use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use crate::executor::{self, Ending};
+use crate::perform::Round;
+use crate::{AgentBinary, ChangeOf, Error, Event, Provider, observe};
+
+/// The same round is run this often, with a growing pause, before the loop gives up.
+const SAME_ROUND_LIMIT: u32 = 5;
+const PAUSE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy)]
+pub enum Goal<'a> {
+    Apply(Application<'a>),
+    Destroy(&'a Spec),
+}
+
+#[derive(Clone, Copy)]
+pub struct Application<'a> {
+    pub intent: &'a Intent,
+    pub extent: Extent,
+    pub agent: &'a AgentBinary,
+}
+
+impl<'a> Goal<'a> {
+    pub fn apply(intent: &'a Intent, agent: &'a AgentBinary, extent: Extent) -> Self {
+        Self::Apply(Application { intent, extent, agent })
+    }
+}
+
+/// The destructive steps that the user has agreed to.
+#[derive(Debug)]
+pub enum Approval {
+    Only(BTreeSet<Summary>),
+    /// For `destroy`: all that the cluster owns, whenever it turns up.
+    Everything,
+}
+
+impl Approval {
+    pub fn of<Change>(plan: &Plan<Change>) -> Self {
+        Self::Only(plan.changes().cloned().collect())
+    }
+
+    fn covers(&self, step: &Summary) -> bool {
+        match self {
+            Self::Only(approved) => step.impact != Impact::Destructive || approved.contains(step),
+            Self::Everything => true,
+        }
+    }
+}
+
+pub struct Engine<'a, P, B> {
+    pub(crate) provider: &'a P,
+    pub(crate) store: Mutex<Store<B>>,
+    pub(crate) key: OnceCell<UserKey>,
+}
+
+impl<'a, P: Provider, B: Backend> Engine<'a, P, B> {
+    pub fn new(provider: &'a P, store: Store<B>) -> Self {
+        Self { provider, store: Mutex::new(store), key: OnceCell::new() }
+    }
+
+    /// Names the key that a new cluster's secrets are encrypted to.
+    pub fn encrypt_to(&self, key: UserKey) {
+        self.key.get_or_init(|| key);
+    }
+
+    pub async fn record(&self) -> Option<Record> {
+        self.store.lock().await.record().cloned()
+    }
+
+    /// Observes, and gives a [`vetted`] plan.
+    pub async fn plan(&self, goal: Goal<'_>) -> Result<Plan<ChangeOf<P>>, Error> {
+        let record = self.record().await;
+        let record = record.as_ref();
+        let inventory = match goal {
+            Goal::Apply(Application { extent: Extent::Cluster, .. }) => {
+                observe(self.provider, record).await?
+            }
+            Goal::Apply(_) | Goal::Destroy(_) => observe::list(self.provider, record).await?,
+        };
+        let plan = match goal {
+            Goal::Apply(Application { intent, extent, .. }) => {
+                plan_apply(intent, extent, record, &inventory)
+            }
+            Goal::Destroy(spec) => plan_destroy(spec, record, &inventory.infrastructure),
+        };
+        vetted(plan, record, &inventory)
+    }
+
+    /// The caller holds the store's lock.
+    pub async fn run(
+        &self,
+        goal: Goal<'_>,
+        approval: &Approval,
+        stop: &CancellationToken,
+        events: &dyn Fn(Event<'_>),
+    ) -> Result<(), Error> {
+        let mut runs: BTreeMap<Vec<Summary>, u32> = BTreeMap::new();
+        loop {
+            let plan =
+                stop.run_until_cancelled(self.plan(goal)).await.ok_or(Error::Interrupted)??;
+            let steps: Vec<Summary> = plan.round().map(|(_, step)| step.summary.clone()).collect();
+            let Some(first) = steps.first().cloned() else { return self.clear_journal().await };
+            if let Some(step) = steps.iter().find(|step| !approval.covers(step)) {
+                return Err(Error::NotApproved(Box::new(step.clone())));
+            }
+            let times = *runs.entry(steps).and_modify(|times| *times += 1).or_insert(1);
+
+            let round = Round::new(self, goal, plan.topology.as_ref(), events);
+            match executor::run(&plan, stop, events, async |step, halt| {
+                round.perform(step, halt).await
+            })
+            .await?
+            {
+                Ending::Uncertain(error) if times >= SAME_ROUND_LIMIT => return Err(error),
+                Ending::Complete if times >= SAME_ROUND_LIMIT => {
+                    return Err(Error::NotConverging(Box::new(first)));
+                }
+                Ending::Complete if times == 1 => {}
+                Ending::Complete | Ending::Uncertain(_) => {
+                    stop.run_until_cancelled(tokio::time::sleep(PAUSE * times)).await;
+                }
+            }
+        }
+    }
+
+    /// With nothing left to do, no change is in doubt any more.
+    async fn clear_journal(&self) -> Result<(), Error> {
+        let mut store = self.store.lock().await;
+        if store.record().is_some() {
+            store.update(|record| record.journal.clear()).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Lets a plan through only if it has no refusal and passes the lint.
+pub fn vetted<I: Infrastructure>(
+    plan: Plan<I::Change>,
+    record: Option<&Record>,
+    inventory: &Inventory<I>,
+) -> Result<Plan<I::Change>, Error> {
+    if !plan.refusals.is_empty() {
+        return Err(Error::Refused(plan.refusals));
+    }
+    lint(&plan, record, inventory).map_err(Error::UnsafePlan)?;
+    Ok(plan)
+}
