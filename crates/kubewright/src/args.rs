@@ -1,0 +1,151 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser as _};
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+use kubewright_spec::{ClusterName, Duration, ProviderKind};
+
+/// Creates and runs upstream Kubernetes clusters from one file.
+#[derive(Debug, Parser)]
+#[command(version, after_help = EXIT_STATUS)]
+pub(crate) struct Arguments {
+    /// The cluster file
+    #[arg(short, long, global = true, default_value = "cluster.yaml")]
+    #[arg(value_hint = ValueHint::FilePath)]
+    pub(crate) file: PathBuf,
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+const EXIT_STATUS: &str = "Exit status: 0 done, 1 any error, 2 changes under `plan \
+                           --detailed-exitcode`, 3 `status` found the cluster unhealthy.";
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    /// Write a short, commented cluster file
+    Init(Init),
+    /// Check the cluster file, with no network and no credentials
+    Validate(Reporting),
+    /// Show what `apply` would do, and change nothing
+    Plan(Plan),
+    /// Make the cluster what the file says, or resume doing so
+    Apply(Apply),
+    /// Show the health of the nodes, etcd and certificates, and any drift
+    Status(Reporting),
+    /// Print a kubeconfig with a new client certificate
+    Kubeconfig(Kubeconfig),
+    /// Remove the cluster and all that it owns
+    Destroy(Destroy),
+    /// Manage the age key that encrypts your clusters' secrets
+    #[command(subcommand)]
+    Key(Key),
+    /// Look after the cluster's state
+    #[command(subcommand)]
+    State(State),
+    /// Print the JSON Schema of the cluster file
+    Schema,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Clone, Copy, Args)]
+pub(crate) struct Reporting {
+    /// The form of the report
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub(crate) output: Format,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Init {
+    /// Where the cluster runs
+    #[arg(long, value_parser = PossibleValuesParser::new(ProviderKind::ALL.map(ProviderKind::as_str))
+        .try_map(|name| name.parse::<ProviderKind>()))]
+    pub(crate) provider: ProviderKind,
+    /// The cluster's name
+    #[arg(default_value = "demo")]
+    pub(crate) name: ClusterName,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Plan {
+    /// Plan against an empty provider, with no credentials and no state
+    #[arg(long, conflicts_with = "out")]
+    pub(crate) offline: bool,
+    /// Save the plan, for `apply --plan`
+    #[arg(long, value_name = "FILE")]
+    pub(crate) out: Option<PathBuf>,
+    /// Exit with 2 if the plan has changes
+    #[arg(long)]
+    pub(crate) detailed_exitcode: bool,
+    #[command(flatten)]
+    pub(crate) reporting: Reporting,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Apply {
+    /// Do what this saved plan says without asking, or refuse if it is stale
+    #[arg(long, value_name = "FILE")]
+    pub(crate) plan: Option<PathBuf>,
+    /// Do not ask
+    #[arg(short, long)]
+    pub(crate) yes: bool,
+    /// Let `--yes` cover the deletion of machines
+    #[arg(long)]
+    pub(crate) allow_destroy: bool,
+    /// Stop early
+    #[arg(long, value_name = "POINT")]
+    pub(crate) until: Option<Until>,
+    #[command(flatten)]
+    pub(crate) reporting: Reporting,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub(crate) enum Until {
+    /// When the provider's resources exist, with no contact with a node
+    Infrastructure,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Kubeconfig {
+    /// The user's name in Kubernetes [default: an administrator]
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
+    pub(crate) user: Option<String>,
+    /// The user's group [default: none, so only the user's own role bindings count]
+    #[arg(long, requires = "user", value_parser = NonEmptyStringValueParser::new())]
+    pub(crate) group: Option<String>,
+    /// How long the certificate is valid. It cannot be revoked
+    #[arg(long, value_name = "DURATION", default_value = "365d")]
+    pub(crate) ttl: Duration,
+    #[command(flatten)]
+    pub(crate) reporting: Reporting,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Destroy {
+    /// Do not ask
+    #[arg(short, long)]
+    pub(crate) yes: bool,
+    #[command(flatten)]
+    pub(crate) reporting: Reporting,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Key {
+    /// Make a key, unless you have one, and print its public half
+    Generate(Reporting),
+    /// Print your key's public half
+    Show(Reporting),
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum State {
+    /// Clear the lock of a command that was killed. A command that still runs keeps it
+    Unlock,
+}

@@ -1,0 +1,48 @@
+//! One function for each command.
+
+mod change;
+mod file;
+mod key;
+mod kubeconfig;
+mod plan;
+mod status;
+
+use clap::CommandFactory as _;
+
+use crate::args::{Arguments, Command, Key, State};
+use crate::error::Result;
+use crate::project::Project;
+use crate::{Exit, show};
+
+pub(crate) async fn run(Arguments { file, command }: Arguments) -> Result<Exit> {
+    let project = || Project::load(&file);
+    match command {
+        Command::Validate(reporting) => return file::validate(&file, reporting),
+        Command::Plan(options) => return plan::plan(&project()?, &options).await,
+        Command::Status(reporting) => return status::status(&project()?, reporting).await,
+        Command::Init(options) => file::init(&file, &options),
+        Command::Apply(options) => Box::pin(change::apply(&project()?, &options)).await,
+        Command::Destroy(options) => Box::pin(change::destroy(&project()?, &options)).await,
+        Command::Kubeconfig(options) => kubeconfig::print(&project()?, &options).await,
+        Command::Key(Key::Generate(reporting)) => key::generate(reporting),
+        Command::Key(Key::Show(reporting)) => key::show(reporting),
+        Command::State(State::Unlock) => unlock(&project()?),
+        Command::Schema => show::data(&show::to_json(&kubewright_spec::json_schema())),
+        Command::Completions { shell } => completions(shell),
+    }?;
+    Ok(Exit::Done)
+}
+
+fn unlock(project: &Project) -> Result<()> {
+    match project.lock("state unlock")?.abandoned_by() {
+        Some(holder) => show::note(format_args!("Cleared the lock of {holder}, which had ended.")),
+        None => show::note("The state is not locked."),
+    }
+    Ok(())
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "kubewright", &mut script);
+    show::data(&String::from_utf8_lossy(&script))
+}

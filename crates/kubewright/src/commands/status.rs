@@ -1,0 +1,32 @@
+//! `status`. It works on a cluster file that `plan` would refuse.
+
+use jiff::Timestamp;
+use kubewright_engine::observe;
+use kubewright_plan::{Extent, assess, plan_apply};
+
+use crate::args::Reporting;
+use crate::error::Result;
+use crate::project::Project;
+use crate::show::status::StatusReport;
+use crate::{Exit, providers, show};
+
+pub(super) async fn status(project: &Project, reporting: Reporting) -> Result<Exit> {
+    let store = project.store().await?;
+    let record = store.record().ok_or_else(|| project.no_state())?;
+    let inventory = observe(&providers::connect(project.spec()).await?, Some(record)).await?;
+    let mut health = assess(project.spec(), record, &inventory, Timestamp::now());
+
+    let intent = project.intent().ok();
+    let plan =
+        intent.map(|(intent, _)| plan_apply(&intent, Extent::Cluster, Some(record), &inventory));
+    let drift = plan.filter(|plan| plan.refusals.is_empty());
+    let drift = drift.map(|plan| plan.changes().cloned().collect());
+    if drift.is_none() {
+        health.warnings.push("drift is unknown; `kubewright plan` says why".to_owned());
+    }
+
+    let report = StatusReport { health, drift };
+    show::report(reporting, &report, StatusReport::text)?;
+    show::warnings(&report.health.warnings);
+    Ok(if report.health.healthy { Exit::Done } else { Exit::Unhealthy })
+}

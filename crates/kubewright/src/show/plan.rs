@@ -1,0 +1,50 @@
+//! A plan, for people and as JSON.
+
+use kubewright_plan::{Impact, Plan, Summary};
+use kubewright_spec::ClusterName;
+use serde::Serialize;
+
+use super::{count, table};
+
+#[derive(Serialize)]
+pub(crate) struct PlanReport<'a> {
+    pub(crate) name: &'a ClusterName,
+    pub(crate) changes: Vec<&'a Summary>,
+    pub(crate) warnings: &'a [String],
+}
+
+impl<'a> PlanReport<'a> {
+    pub(crate) fn of<Change>(name: &'a ClusterName, plan: &'a Plan<Change>) -> Self {
+        Self { name, changes: plan.changes().collect(), warnings: &plan.warnings }
+    }
+
+    pub(crate) fn has(&self, impact: Impact) -> usize {
+        self.changes.iter().filter(|change| change.impact == impact).count()
+    }
+
+    pub(crate) fn text(&self) -> String {
+        if self.changes.is_empty() {
+            return format!("No changes to the cluster {}.", self.name);
+        }
+        format!(
+            "{}\n{} to the cluster {}: {} disruptive, {} destructive.",
+            changes(&self.changes),
+            count(self.changes.len(), "change"),
+            self.name,
+            self.has(Impact::Disruptive),
+            self.has(Impact::Destructive),
+        )
+    }
+}
+
+pub(super) fn changes(changes: &[&Summary]) -> String {
+    table(changes.iter().map(|change| {
+        let impact = match change.impact {
+            Impact::Additive => "",
+            Impact::Disruptive => "(disruptive) ",
+            Impact::Destructive => "(destructive) ",
+        };
+        let Summary { action, kind, name, detail, .. } = change;
+        [format!("  {action}"), kind.clone(), name.clone(), format!("{impact}{detail}")]
+    }))
+}
