@@ -27,8 +27,10 @@ pub(crate) async fn install(addon: Addon) -> Result<()> {
         "--config",
         paths::KUBEADM_CONFIG,
     ];
-    let mut manifests: Vec<Value> =
-        serde_saphyr::from_multiple(&process::run("kubeadm", &phase).await?.stdout)?;
+    let printed = process::run("kubeadm", &phase).await?.stdout;
+    // Notes on patches come first, and the first separator may lack its line break.
+    let (_, documents) = printed.split_once("---").context("kubeadm printed no manifest")?;
+    let mut manifests: Vec<Value> = serde_saphyr::from_multiple(documents)?;
     let position = manifests.iter().position(|manifest| manifest.pointer(CONTAINER).is_some());
     let mut workload = manifests.remove(position.context("kubeadm printed no workload")?);
     workload["spec"]["template"]["metadata"]["annotations"][DIGEST_ANNOTATION] =
