@@ -1,1 +1,20 @@
+//! Real clusters for tests and benchmarks, driven through the built `kubewright` as a user would.
+//!
+//! Each is isolated, has a home of its own, and is removed when it is dropped.
 
+mod cluster;
+pub mod docker;
+mod process;
+
+pub use cluster::Cluster;
+pub use process::{Ended, Running, eventually};
+
+/// The busybox image that every node has.
+pub const BUSYBOX: &str = "kubewright.local/busybox:1";
+
+/// Three control planes and two workers.
+pub const HIGHLY_AVAILABLE: &str = "\
+kubernetes: {version: 1.34.3}
+controlPlane: {count: 3}
+pools: {workers: {count: 2}}
+";

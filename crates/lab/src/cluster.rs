@@ -1,0 +1,116 @@
+//! A cluster file in a folder of its own, and the tools that reach its cluster.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::{BUSYBOX, Ended, Running, docker, eventually};
+
+/// Names the built command. `cargo xtask` sets it.
+const BINARY: &str = "KUBEWRIGHT_BIN";
+
+pub struct Cluster {
+    pub name: String,
+    folder: TempDir,
+}
+
+impl Cluster {
+    /// `keys` are all but the name, the provider and the artifacts. Nothing is applied yet.
+    pub fn new(name: &str, keys: &str) -> Self {
+        let name = format!("lab{}-{name}", std::process::id());
+        let cluster = Self { name, folder: TempDir::new().expect("a temporary folder") };
+        cluster.set_keys(keys);
+        cluster
+    }
+
+    pub fn set_keys(&self, keys: &str) {
+        let head = "provider: {local: {isolated: true}}\nartifacts: {source: packages}";
+        self.write("cluster.yaml", &format!("version: 1\nname: {}\n{head}\n{keys}", self.name));
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        std::fs::write(self.path(name), text).expect("the folder takes files");
+    }
+
+    /// A program in the cluster's folder, with none of the user's keys or kubeconfigs in reach.
+    pub fn command(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command
+            .current_dir(&self.folder)
+            .env("XDG_CONFIG_HOME", self.path("config"))
+            .env("KUBECONFIG", self.path("kubeconfig"))
+            .env("KUBECACHEDIR", self.path("kubectl-cache"))
+            .env("AWS_EC2_METADATA_DISABLED", "true")
+            .env_remove("KUBEWRIGHT_AGE_KEY");
+        command
+    }
+
+    pub fn start(&self, arguments: &str) -> Running {
+        let binary = std::env::var_os(BINARY).unwrap_or_else(|| panic!("{BINARY} is not set"));
+        Running::start(self.command(binary).args(arguments.split(' ')), "")
+    }
+
+    pub fn kubewright(&self, arguments: &str) -> Ended {
+        self.start(arguments).wait()
+    }
+
+    #[track_caller]
+    pub fn apply(&self) -> Ended {
+        self.kubewright("apply --yes").with_code(0)
+    }
+
+    #[track_caller]
+    pub fn status(&self, code: i32) -> Value {
+        let text = self.kubewright("status -o json").with_code(code).stdout;
+        serde_json::from_str(&text).expect("status prints JSON")
+    }
+
+    /// Gets a kubeconfig, and the kubectl of the cluster's own version.
+    pub fn connect(&self) {
+        self.write("kubeconfig", &self.kubewright("kubeconfig").output());
+        let source = format!("{}:/usr/local/bin/kubectl", self.container("control-plane-1"));
+        docker::run(&["cp", &source, &self.path("kubectl").to_string_lossy()]).output();
+    }
+
+    pub fn kubectl(&self, arguments: &[&str]) -> Ended {
+        Running::start(self.command(self.path("kubectl")).args(arguments), "").wait()
+    }
+
+    /// Starts a busybox pod that runs a script, on this node or wherever it is scheduled.
+    pub fn run_pod(&self, name: &str, node: Option<&str>, script: &str) {
+        let spec = serde_json::json!({"spec": {"nodeName": node}});
+        let (image, overrides) = (format!("--image={BUSYBOX}"), format!("--overrides={spec}"));
+        let create = ["run", name, &image, &overrides, "--command", "--", "sh", "-c", script];
+        self.kubectl(&create).output();
+        self.kubectl(&["wait", "--for=condition=Ready", "--timeout=3m", "pod", name]).output();
+    }
+
+    pub fn label(&self) -> String {
+        format!("kubewright.cluster={}", self.name)
+    }
+
+    pub fn container(&self, node: &str) -> String {
+        format!("kubewright_{}_{node}", self.name)
+    }
+
+    /// Runs a shell script on a node, as root.
+    pub fn on(&self, node: &str, script: &str) -> Ended {
+        docker::run(&["exec", &self.container(node), "sh", "-ec", script])
+    }
+
+    pub fn await_healthy(&self) {
+        eventually(|| self.kubewright("status").result());
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        docker::remove_labelled(&self.label());
+    }
+}

@@ -1,0 +1,149 @@
+//! Runs programs, and waits for conditions.
+
+use std::io::{BufRead as _, BufReader, Write as _};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+/// Longer than any wait in the product, so that its own error shows first.
+const SILENCE: Duration = Duration::from_mins(15);
+const PATIENCE: Duration = Duration::from_mins(4);
+const POLL: Duration = Duration::from_millis(200);
+
+#[derive(Debug)]
+pub struct Ended {
+    pub command: String,
+    /// Absent after a signal.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    pub peak_bytes: u64,
+}
+
+impl Ended {
+    /// The output of a program that must have ended with this status.
+    #[track_caller]
+    pub fn with_code(self, code: i32) -> Self {
+        let Self { command, stdout, stderr, .. } = &self;
+        assert_eq!(self.code, Some(code), "{command}\n{stdout}\n{stderr}");
+        self
+    }
+
+    #[track_caller]
+    pub fn output(self) -> String {
+        self.with_code(0).stdout
+    }
+
+    pub fn result(self) -> Result<String, String> {
+        if self.code == Some(0) { Ok(self.stdout) } else { Err(self.stdout + &self.stderr) }
+    }
+}
+
+/// A program that is killed when this is dropped.
+pub struct Running {
+    child: Child,
+    stdout: Option<JoinHandle<String>>,
+    stderr: Receiver<String>,
+    so_far: Ended,
+}
+
+impl Running {
+    pub fn start(command: &mut Command, input: &str) -> Self {
+        let text = format!("{:?} {:?}", command.get_program(), Vec::from_iter(command.get_args()));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn().unwrap_or_else(|error| panic!("{text}: {error}"));
+        let (stdin, stdout, stderr) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let (sender, lines) = channel();
+        std::thread::spawn(move || {
+            let lines = BufReader::new(stderr.expect("it is piped")).lines();
+            lines.map_while(Result::ok).try_for_each(|line| sender.send(line))
+        });
+        let stdout = std::thread::spawn(|| {
+            std::io::read_to_string(stdout.expect("it is piped")).expect("the output is text")
+        });
+        stdin.expect("it is piped").write_all(input.as_bytes()).expect("it takes its input");
+        let (code, peak_bytes) = (None, 0);
+        let so_far =
+            Ended { command: text, code, stdout: String::new(), stderr: String::new(), peak_bytes };
+        Self { child, stdout: Some(stdout), stderr: lines, so_far }
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Reads standard error up to a line that holds this text.
+    #[track_caller]
+    pub fn await_line(&mut self, text: &str) {
+        while let Some(line) = self.next_line() {
+            if line.contains(text) {
+                return;
+            }
+        }
+        panic!("it ended before {text:?}:\n{}", self.so_far.stderr);
+    }
+
+    /// Takes a name such as `KILL`.
+    pub fn signal(self, name: &str) -> Ended {
+        let arguments = ["-c", r#"kill -s "$0" "$1""#, name, &self.id().to_string()];
+        Self::start(Command::new("sh").args(arguments), "").wait().output();
+        self.wait()
+    }
+
+    pub fn wait(mut self) -> Ended {
+        while self.next_line().is_some() {}
+        let stdout = self.stdout.take().and_then(|reader| reader.join().ok());
+        Ended {
+            code: self.child.wait().expect("it is our child").code(),
+            stdout: stdout.expect("the output is read"),
+            command: std::mem::take(&mut self.so_far.command),
+            stderr: std::mem::take(&mut self.so_far.stderr),
+            peak_bytes: self.so_far.peak_bytes,
+        }
+    }
+
+    fn next_line(&mut self) -> Option<String> {
+        let since = Instant::now();
+        loop {
+            self.so_far.peak_bytes = self.peak_bytes().unwrap_or(self.so_far.peak_bytes);
+            match self.stderr.recv_timeout(POLL) {
+                Ok(line) => {
+                    self.so_far.stderr.extend([&line, "\n"]);
+                    return Some(line);
+                }
+                Err(RecvTimeoutError::Disconnected) => return None,
+                Err(RecvTimeoutError::Timeout) => {
+                    assert!(since.elapsed() < SILENCE, "it hangs: {:?}", self.so_far);
+                }
+            }
+        }
+    }
+
+    /// The kernel's own high-water mark of resident memory, so sampling misses no peak.
+    fn peak_bytes(&self) -> Option<u64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).ok()?;
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+        Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = (self.child.kill(), self.child.wait());
+    }
+}
+
+/// Tries until it works. In the end it fails with the last reason.
+#[track_caller]
+pub fn eventually<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
+    let since = Instant::now();
+    loop {
+        match attempt() {
+            Ok(value) => return value,
+            Err(reason) => assert!(since.elapsed() < PATIENCE, "waited in vain: {reason}"),
+        }
+        std::thread::sleep(POLL);
+    }
+}

@@ -1,0 +1,45 @@
+//! Tests on real clusters. They run one at a time, through `cargo xtask test`.
+
+mod failures;
+mod highly_available;
+mod interruptions;
+mod neighbours;
+
+use kubewright_lab::{Cluster, docker, eventually};
+
+#[track_caller]
+fn assert_contains(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+/// The cluster is healthy, and a plan would do nothing.
+#[track_caller]
+fn assert_settled(cluster: &Cluster) {
+    assert_eq!(cluster.status(0)["healthy"], true);
+    let plan = cluster.kubewright("plan -o json --detailed-exitcode").output();
+    let plan: serde_json::Value = serde_json::from_str(&plan).expect("plan prints JSON");
+    assert_eq!(plan["changes"], serde_json::json!([]));
+}
+
+/// Starts a web server behind a Service, and a client that fetches its page by name.
+fn start_web_and_client(cluster: &Cluster, [server, client]: [Option<&str>; 2]) {
+    let serve = "mkdir -p /tmp/www; echo hello >/tmp/www/index.html; echo serving; \
+                 exec httpd -f -p 8080 -h /tmp/www";
+    cluster.run_pod("web", server, serve);
+    cluster.kubectl(&["expose", "pod", "web", "--port=80", "--target-port=8080"]).output();
+    cluster.run_pod("client", client, "exec sleep 9999");
+    assert_page_is_served(cluster);
+}
+
+fn assert_page_is_served(cluster: &Cluster) {
+    let fetch = ["exec", "client", "--", "timeout", "5", "wget", "-qO-", "http://web"];
+    assert_eq!(eventually(|| cluster.kubectl(&fetch).result()), "hello\n");
+}
+
+/// Nothing with the cluster's label is left, and neither is its state.
+#[track_caller]
+fn assert_destroyed(cluster: &Cluster) {
+    cluster.kubewright("destroy --yes").output();
+    assert_eq!(docker::resources(Some(&cluster.label())), []);
+    assert!(!cluster.path(".kubewright").exists());
+}

@@ -1,0 +1,226 @@
+//! The agent on a simulated machine. It writes down the same phases, in the same order.
+
+use std::cell::RefMut;
+use std::time::Duration;
+
+use kubewright_engine::Output;
+use kubewright_node::etcd::Founding;
+use kubewright_node::{
+    Answer, Call, ControlPlaneReport, Credentials, Digest, Fact, Failure, Fingerprint, JoinToken,
+    KubernetesNode, LogTail, Marks, NodeConfig, NodeName, NodeReport, Phase, Reply, Request,
+    Standing,
+};
+
+use crate::cloud::SimProvider;
+use crate::{Cloud, Machine, api};
+
+/// As long as the real agent waits for anything to start.
+const PATIENCE: Duration = Duration::from_mins(4);
+const NOT_FOUND: i64 = 127;
+
+pub(crate) struct Agent<'a> {
+    pub(crate) provider: &'a SimProvider<'a>,
+    pub(crate) node: &'a NodeName,
+}
+
+pub(crate) async fn exec(
+    provider: &SimProvider<'_>,
+    node: &NodeName,
+    command: &[&str],
+    input: &[u8],
+) -> Result<Output, Failure> {
+    let is_reachable = |machine: &Machine| machine.running && !machine.unreachable;
+    if !provider.cloud.borrow().machines.get(node).is_some_and(is_reachable) {
+        return Err(Failure::outcome_unknown("the machine does not answer"));
+    }
+    let agent = Agent { provider, node };
+    if command.last() != Some(&"call") {
+        agent.effect("upload", |machine| machine.agent = Some(Digest::of_bytes(input))).await?;
+        return Ok(Output::default());
+    }
+    if agent.machine().agent.is_none() {
+        return Ok(Output { status: NOT_FOUND, ..Output::default() });
+    }
+    let Call { cluster, request } = serde_json::from_slice(input).expect("a call is JSON");
+    let claimed_by = agent.machine().standing.as_ref().map(|standing| standing.cluster.clone());
+    assert!(
+        matches!(request, Request::Report) || claimed_by.is_none_or(|owner| owner == cluster),
+        "{node} is another cluster's"
+    );
+    let reply: Reply = agent.answer(request).await;
+    Ok(Output { stdout: serde_json::to_vec(&reply).expect("a reply is JSON"), ..Output::default() })
+}
+
+impl Agent<'_> {
+    pub(crate) fn cloud(&self) -> RefMut<'_, Cloud> {
+        self.provider.cloud.borrow_mut()
+    }
+
+    fn machine(&self) -> RefMut<'_, Machine> {
+        RefMut::map(self.cloud(), |cloud| cloud.machine(self.node.as_str()))
+    }
+
+    async fn effect(&self, what: &str, change: impl FnOnce(&mut Machine)) -> Result<(), Failure> {
+        let effect = || {
+            change(&mut self.machine());
+            Ok(())
+        };
+        self.provider.timeline.around(&format!("{what} on {}", self.node), effect).await
+    }
+
+    /// The second half of a call whose first half has had an effect.
+    async fn finish(&self, what: &str, change: impl FnOnce(&mut Machine)) -> Result<(), Failure> {
+        change(&mut self.machine());
+        self.provider.timeline.after(&format!("{what} on {}", self.node)).await
+    }
+
+    pub(crate) async fn until(
+        &self,
+        what: &str,
+        done: impl Fn(&mut Cloud) -> bool,
+    ) -> Result<(), Failure> {
+        let poll = async {
+            while !done(&mut self.cloud()) {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        };
+        let late = |_| Failure::permanent(format!("waited in vain for {what}"));
+        tokio::time::timeout(PATIENCE, poll).await.map_err(late)
+    }
+
+    fn expect_phase(&self, allowed: impl Fn(&Phase) -> bool) -> Result<(), Failure> {
+        let phase = self.machine().phase();
+        let changed = || Failure::outcome_unknown(format!("the node is now {phase:?}"));
+        allowed(&phase).then_some(()).ok_or_else(changed)
+    }
+
+    async fn answer(&self, request: Request) -> Reply {
+        match request {
+            Request::Report => return self.report().await.map(Answer::Node),
+            Request::KubeletLog => {
+                let lines = vec![format!("the kubelet of {} is unwell", self.node)];
+                return Ok(Answer::Log(LogTail { source: "kubelet".to_owned(), lines }));
+            }
+            Request::Configure { config, credentials } => {
+                self.configure(*config, credentials).await
+            }
+            Request::Reset => self.reset().await,
+            Request::Found(founding) => self.found(founding).await,
+            Request::MarkFormed(etcd) => {
+                let formed = Phase::Formed { etcd };
+                self.expect_phase(|now| matches!(now, Phase::Founded { .. }) || *now == formed)?;
+                self.effect("marking as formed", |machine| machine.set_phase(formed)).await
+            }
+            Request::Join { token, taints } => {
+                self.join(&token, Marks { taints, ..Marks::default() }).await
+            }
+            Request::AwaitServices => {
+                let is_up = |cloud: &mut Cloud| {
+                    cloud.member_status(self.node).is_none_or(|status| status.healthy)
+                };
+                self.until("etcd", is_up).await
+            }
+            request => return api::answer(self, request).await,
+        }?;
+        Ok(Answer::Done)
+    }
+
+    async fn report(&self) -> Result<NodeReport, Failure> {
+        self.provider.timeline.before(&format!("the report of {}", self.node)).await?;
+        let machine = self.machine().clone();
+        let is_started = !matches!(machine.phase(), Phase::Idle | Phase::Founding);
+        let etcd = self.cloud().member_status(self.node).filter(|_| is_started);
+        let down = etcd.iter().filter(|status| !status.healthy).map(|_| "etcd".to_owned());
+        Ok(NodeReport {
+            agent: machine.agent.expect("an agent answers"),
+            standing: machine.standing,
+            down: down.collect(),
+            control_plane: etcd.map(|status| ControlPlaneReport {
+                api_ready: status.healthy,
+                etcd: Fact::Present(status),
+                first_expiry: Fact::Absent,
+            }),
+        })
+    }
+
+    async fn configure(&self, config: NodeConfig, credentials: Credentials) -> Result<(), Failure> {
+        let claim = Standing {
+            cluster: config.cluster.clone(),
+            fingerprint: Fingerprint::default(),
+            phase: Phase::Idle,
+        };
+        self.effect("the claim", |machine| {
+            machine.standing.take_if(|standing| standing.phase == Phase::Idle);
+            machine.standing.get_or_insert(claim);
+        })
+        .await?;
+        let authority = match credentials {
+            Credentials::ControlPlane(keys) => {
+                assert!(config.control_plane.is_some(), "a worker was given the CA's key");
+                keys.kubernetes.certificate
+            }
+            Credentials::Worker { ca_certificate } => ca_certificate,
+        };
+        self.cloud().authorities.insert(authority);
+        self.finish("configuring", |machine| {
+            machine.standing.as_mut().expect("it is claimed").fingerprint = config.fingerprint();
+            machine.config = Some(config);
+        })
+        .await
+    }
+
+    async fn reset(&self) -> Result<(), Failure> {
+        assert_eq!(self.cloud().committed, None, "{} was reset after the commit", self.node);
+        if self.machine().phase() == Phase::Idle {
+            return Ok(());
+        }
+        self.effect("stopping", |machine| machine.set_phase(Phase::Founding)).await?;
+        self.finish("wiping", |machine| (machine.etcd, machine.standing) = (None, None)).await
+    }
+
+    async fn found(&self, founding: Founding) -> Result<(), Failure> {
+        assert_eq!(self.cloud().committed, None, "{} founds a second cluster", self.node);
+        self.expect_phase(|phase| *phase == Phase::Idle)?;
+        self.effect("founding", |machine| machine.set_phase(Phase::Founding)).await?;
+        let attempt = founding.attempt;
+        self.finish("seeding", |machine| {
+            let token = Digest::of(&(founding.token(&machine.owner), &founding.founders));
+            let id = u64::from_str_radix(&token.as_str()[..16], 16).expect("a digest is hex");
+            assert!(machine.etcd.replace((id.into(), founding)).is_none(), "old etcd data");
+        })
+        .await?;
+        self.until("etcd", |cloud| cloud.data_behind(self.node).is_some()).await?;
+        self.register(self.node, Marks::default());
+        self.finish("the start", |machine| machine.set_phase(Phase::Founded { attempt })).await
+    }
+
+    async fn join(&self, token: &JoinToken, marks: Marks) -> Result<(), Failure> {
+        if self.machine().phase() == Phase::Joined {
+            return Ok(());
+        }
+        assert!(self.cloud().committed.is_some(), "{} joins before the commit", self.node);
+        self.effect("joining", |machine| machine.set_phase(Phase::Joining)).await?;
+        let servers = self.machine().config.clone().expect("it is configured").api_servers;
+        let control_planes: Vec<NodeName> = (self.cloud().machines.iter())
+            .filter(|(_, machine)| machine.running && servers.contains(&machine.address))
+            .map(|(name, _)| name.clone())
+            .collect();
+        let admits = |via: &&NodeName| {
+            let mut cloud = self.cloud();
+            let data = cloud.data_behind(via);
+            data.is_some_and(|data| data.objects.set_up && data.tokens.contains(&token.id))
+        };
+        let via = control_planes.iter().find(admits);
+        self.register(via.ok_or_else(|| Failure::permanent("no API server admits it"))?, marks);
+        self.finish("registering", |_| {}).await?;
+        self.finish("the join", |machine| machine.set_phase(Phase::Joined)).await
+    }
+
+    fn register(&self, via: &NodeName, marks: Marks) {
+        let version = self.machine().config.clone().expect("it is configured").release.kubernetes;
+        let node = KubernetesNode { ready: true, version, marks, our_marks: Marks::default() };
+        let mut cloud = self.cloud();
+        let data = cloud.data_behind(via).expect("the API serves");
+        data.objects.nodes.entry(self.node.clone()).or_insert(node);
+    }
+}

@@ -1,0 +1,71 @@
+//! What a simulated control plane's agent does through the Kubernetes API.
+
+use kubewright_node::{Addon, Answer, ClusterReport, Failure, NodeName, Reply, Request};
+
+use crate::Cloud;
+use crate::agent::Agent;
+use crate::world::Data;
+
+pub(crate) async fn answer(agent: &Agent<'_>, request: Request) -> Reply {
+    let via = agent.node;
+    let wait = async |what: &str, condition: &dyn Fn(ClusterReport) -> bool| {
+        agent.until(what, |cloud| survey(cloud, via).is_some_and(condition)).await
+    };
+    match request {
+        Request::Survey => {
+            agent.provider.timeline.before("the survey").await?;
+            return survey(&mut agent.cloud(), via).map(Answer::Cluster).ok_or_else(no_api);
+        }
+        Request::SetUp => write(agent, "the set-up", |data| data.objects.set_up = true).await,
+        Request::AllowJoins(token) => {
+            write(agent, "the token", |data| data.tokens.extend([token.id])).await
+        }
+        Request::InstallAddon(addon) => {
+            let config = agent.cloud().machine(via.as_str()).config.clone();
+            let installed = (addon, config.expect("it is configured").addon_digest(addon));
+            write(agent, &addon.to_string(), |data| data.objects.addons.extend([installed])).await
+        }
+        Request::MarkNode { node, marks } => {
+            wait(node.as_str(), &|cluster| cluster.nodes.contains_key(&node)).await?;
+            write(agent, &format!("marking {node}"), |data| {
+                let live = data.objects.nodes.get_mut(&node).expect("it has registered");
+                live.marks = live.marks.changed(&live.our_marks, &marks);
+                live.our_marks = marks;
+            })
+            .await
+        }
+        Request::ForgetNode(node) => {
+            write(agent, "forgetting a node", |data| drop(data.objects.nodes.remove(&node))).await
+        }
+        Request::AwaitNode(node) => {
+            wait(node.as_str(), &|cluster| cluster.nodes.get(&node).is_some_and(|n| n.ready)).await
+        }
+        Request::AwaitDns => wait("DNS", &|cluster| cluster.dns_ready).await,
+        request => unreachable!("{request:?} is about the node itself"),
+    }?;
+    Ok(Answer::Done)
+}
+
+fn no_api() -> Failure {
+    Failure::transient("the API does not answer")
+}
+
+fn survey(cloud: &mut Cloud, via: &NodeName) -> Option<ClusterReport> {
+    let mut report = cloud.data_behind(via)?.objects.clone();
+    for (name, node) in &mut report.nodes {
+        node.ready &= cloud.machines.get(name).is_some_and(|machine| machine.running);
+    }
+    report.dns_ready =
+        [Addon::KubeProxy, Addon::Coredns].iter().all(|addon| report.addons.contains_key(addon));
+    Some(report)
+}
+
+async fn write(
+    agent: &Agent<'_>,
+    what: &str,
+    change: impl FnOnce(&mut Data),
+) -> Result<(), Failure> {
+    assert!(agent.cloud().committed.is_some(), "{what} comes before the commit");
+    let effect = || agent.cloud().data_behind(agent.node).map(change).ok_or_else(no_api);
+    agent.provider.timeline.around(what, effect).await
+}

@@ -1,0 +1,172 @@
+//! The simulated provider: one network, and machines on it.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+
+use kubewright_engine::{ChangeContext, Output, Provider};
+use kubewright_node::{ClusterId, Failure, HostKind, NodeName};
+use kubewright_plan::{
+    ApiEndpoint, Draft, Impact, Infrastructure, Intent, Machine, Seat, Summary, Verb,
+};
+
+use crate::faults::Timeline;
+use crate::{Cloud, agent, world};
+
+pub(crate) struct SimProvider<'a> {
+    pub(crate) cloud: &'a RefCell<Cloud>,
+    pub(crate) timeline: &'a Timeline,
+}
+
+#[derive(Debug)]
+pub(crate) enum Change {
+    CreateNetwork,
+    CreateMachine(NodeName, Seat),
+    StartMachine(NodeName),
+    DeleteMachine(NodeName),
+    DeleteNetwork,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Listing {
+    has_network: bool,
+    machines: BTreeMap<NodeName, Machine>,
+    namesakes: Vec<String>,
+}
+
+impl Provider for SimProvider<'_> {
+    type Infrastructure = Listing;
+
+    async fn observe(&self, cluster: Option<&ClusterId>) -> Result<Listing, Failure> {
+        let failed_read = |failure: Failure| Failure::transient(failure.cause);
+        self.timeline.before("listing").await.map_err(failed_read)?;
+        let (cloud, mut listing) = (self.cloud.borrow(), Listing::default());
+        match &cloud.network {
+            Some(owner) if Some(owner) == cluster => listing.has_network = true,
+            Some(_) => listing.namesakes.push("a network".to_owned()),
+            None => {}
+        }
+        for (name, machine) in &cloud.machines {
+            if Some(&machine.owner) == cluster {
+                let (seat, address) = (machine.seat.clone(), machine.address);
+                let seen = Machine { seat, address, running: machine.running };
+                listing.machines.insert(name.clone(), seen);
+            } else {
+                listing.namesakes.push(format!("the machine {name}"));
+            }
+        }
+        Ok(listing)
+    }
+
+    async fn change(&self, change: &Change, context: ChangeContext<'_>) -> Result<(), Failure> {
+        let effect = || {
+            make(&mut self.cloud.borrow_mut(), change, context.cluster);
+            Ok(())
+        };
+        self.timeline.around(&format!("{change:?}"), effect).await
+    }
+
+    async fn exec(
+        &self,
+        node: &NodeName,
+        command: &[&str],
+        input: &[u8],
+    ) -> Result<Output, Failure> {
+        agent::exec(self, node, command, input).await
+    }
+}
+
+/// Like a cloud, it would make twins and delete strangers if it were asked to. Here that panics.
+fn make(cloud: &mut Cloud, change: &Change, cluster: &ClusterId) {
+    match change {
+        Change::CreateNetwork => {
+            assert_eq!(cloud.network.replace(cluster.clone()), None, "a second network");
+        }
+        Change::CreateMachine(name, seat) => {
+            assert_eq!(cloud.network.as_ref(), Some(cluster), "{name} has no network");
+            cloud.machines_ever_made += 1;
+            let machine = world::Machine {
+                owner: cluster.clone(),
+                seat: seat.clone(),
+                address: Ipv4Addr::new(192, 0, 2, cloud.machines_ever_made),
+                running: true,
+                unreachable: false,
+                agent: None,
+                standing: None,
+                config: None,
+                etcd: None,
+            };
+            assert!(cloud.machines.insert(name.clone(), machine).is_none(), "a second {name}");
+        }
+        Change::StartMachine(name) => cloud.machine(name.as_str()).running = true,
+        Change::DeleteMachine(name) => {
+            let owner = cloud.machines.remove(name).map(|machine| machine.owner);
+            assert_eq!(owner.as_ref(), Some(cluster), "{name} is not ours");
+        }
+        Change::DeleteNetwork => {
+            assert!(cloud.machines.is_empty(), "the network is in use");
+            assert_eq!(cloud.network.take().as_ref(), Some(cluster), "the network is not ours");
+        }
+    }
+}
+
+fn deletion(node: &NodeName) -> (Change, Summary) {
+    let summary = Summary::of_node(Verb::Delete, "machine", node);
+    (Change::DeleteMachine(node.clone()), summary.with_impact(Impact::Destructive))
+}
+
+impl Infrastructure for Listing {
+    type Change = Change;
+
+    const HOST: HostKind = HostKind::Machine;
+
+    fn machines(&self) -> BTreeMap<NodeName, Machine> {
+        self.machines.clone()
+    }
+
+    fn namesakes(&self) -> Vec<String> {
+        self.namesakes.clone()
+    }
+
+    fn api(&self) -> Option<ApiEndpoint> {
+        let host = "api.example".to_owned();
+        self.has_network.then_some(ApiEndpoint { host, port: 6443, aliases: Vec::new() })
+    }
+
+    fn problems(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn converge(&self, intent: &Intent, draft: &mut Draft<Change>) {
+        let network = (!self.has_network).then(|| {
+            let summary = Summary::new(Verb::Create, "network", &intent.spec.name);
+            draft.change(Change::CreateNetwork, summary, [])
+        });
+        let missing = intent.roster.iter().filter(|(name, _)| !self.machines.contains_key(name));
+        let creations = missing.map(|(name, seat)| {
+            (name, Verb::Create, Change::CreateMachine(name.clone(), seat.clone()))
+        });
+        let stopped = self.machines.iter().filter(|(_, machine)| !machine.running);
+        let starts =
+            stopped.map(|(name, _)| (name, Verb::Start, Change::StartMachine(name.clone())));
+        for (name, verb, change) in creations.chain(starts) {
+            let step = draft.change(change, Summary::of_node(verb, "machine", name), network);
+            draft.boots(name, step);
+        }
+    }
+
+    fn remove_machine(&self, node: &NodeName, draft: &mut Draft<Change>) {
+        let (change, summary) = deletion(node);
+        draft.change(change, summary, []);
+    }
+
+    fn dismantle(&self, draft: &mut Draft<Change>) {
+        let deletions = self.machines.keys().map(deletion);
+        let machines: Vec<_> =
+            deletions.map(|(change, summary)| draft.change(change, summary, [])).collect();
+        if self.has_network {
+            let summary = Summary::new(Verb::Delete, "network", "of the cluster");
+            draft.change(Change::DeleteNetwork, summary.with_impact(Impact::Destructive), machines);
+        }
+    }
+}
