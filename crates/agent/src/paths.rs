@@ -14,6 +14,10 @@ pub(crate) const ENCRYPTION_CONFIG: &str = "/etc/kubewright/api-server/encryptio
 pub(crate) const AUDIT_POLICY: &str = "/etc/kubewright/api-server/audit-policy.yaml";
 pub(crate) const AUDIT_LOGS: &str = "/var/log/kubernetes/audit";
 
+/// One folder below this for the controller manager, and one for the scheduler.
+pub(crate) const SERVING_CERTIFICATES: &str = "/etc/kubewright/serving";
+pub(crate) const KUBELET_PKI: &str = "/var/lib/kubelet/pki";
+
 pub(crate) const UNITS: &str = "/etc/systemd/system";
 pub(crate) const CNI_CONFIG: &str = "/etc/cni/net.d/10-kubewright.conflist";
 pub(crate) const POD_LOGS: &str = "/var/log/pods";

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use kubewright_node::API_SERVER_PORT;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 
 use crate::probe::ApiProbe;
@@ -15,8 +16,9 @@ use crate::{disk, logs, paths};
 
 pub(crate) const ADDRESS: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 7443));
 
-const CHECK: Duration = Duration::from_secs(1);
-const CHECK_WHILE_NONE_IS_READY: Duration = Duration::from_millis(300);
+/// Shorter than an API server's delay of its shutdown.
+const CHECK: Duration = Duration::from_secs(3);
+const CHECK_WHILE_A_CLIENT_WAITS: Duration = Duration::from_millis(300);
 const CONNECT: Duration = Duration::from_secs(2);
 
 /// How long a client is held while no server is ready. Refusing it would send it into a back-off
@@ -36,16 +38,17 @@ type Backends = BTreeMap<SocketAddr, Health>;
 pub(crate) async fn run() -> Result<()> {
     let listener = TcpListener::bind(ADDRESS).await?;
     let (backends, view) = watch::channel(Backends::new());
+    let hurry = Arc::new(Notify::new());
     let local =
         disk::config().ok().map(|config| SocketAddr::from((config.address, API_SERVER_PORT)));
     tokio::select! {
-        outcome = follow_list(backends) => outcome,
-        () = serve(listener, view, local) => Ok(()),
+        outcome = follow_list(backends, &hurry) => outcome,
+        () = serve(listener, view, &hurry, local) => Ok(()),
     }
 }
 
 /// Keeps one health check running for each server in the list on disk.
-async fn follow_list(backends: watch::Sender<Backends>) -> Result<()> {
+async fn follow_list(backends: watch::Sender<Backends>, hurry: &Arc<Notify>) -> Result<()> {
     let probe = ApiProbe::new()?;
     let mut checks: BTreeMap<SocketAddr, tokio::task::JoinHandle<()>> = BTreeMap::new();
     loop {
@@ -59,7 +62,7 @@ async fn follow_list(backends: watch::Sender<Backends>) -> Result<()> {
             }
             for server in listed {
                 checks.entry(server).or_insert_with(|| {
-                    tokio::spawn(check(server, probe.clone(), backends.clone()))
+                    tokio::spawn(check(server, probe.clone(), backends.clone(), hurry.clone()))
                 });
             }
         }
@@ -67,7 +70,12 @@ async fn follow_list(backends: watch::Sender<Backends>) -> Result<()> {
     }
 }
 
-async fn check(server: SocketAddr, probe: ApiProbe, backends: watch::Sender<Backends>) {
+async fn check(
+    server: SocketAddr,
+    probe: ApiProbe,
+    backends: watch::Sender<Backends>,
+    hurry: Arc<Notify>,
+) {
     loop {
         let health = if probe.is_ready(server).await {
             Health::Ready
@@ -79,8 +87,8 @@ async fn check(server: SocketAddr, probe: ApiProbe, backends: watch::Sender<Back
         if backends.send_if_modified(|all| all.insert(server, health) != Some(health)) {
             logs::note(format_args!("{server} is {health:?}"));
         }
-        let settled = any_ready(&backends.borrow());
-        sleep(if settled { CHECK } else { CHECK_WHILE_NONE_IS_READY }).await;
+        sleep(CHECK_WHILE_A_CLIENT_WAITS).await;
+        let _ = timeout(CHECK, hurry.notified()).await;
     }
 }
 
@@ -95,11 +103,14 @@ async fn connect(server: SocketAddr) -> Option<TcpStream> {
 async fn serve(
     listener: TcpListener,
     backends: watch::Receiver<Backends>,
+    hurry: &Arc<Notify>,
     local: Option<SocketAddr>,
 ) {
     loop {
         match listener.accept().await {
-            Ok((client, _)) => drop(tokio::spawn(forward(client, backends.clone(), local))),
+            Ok((client, _)) => {
+                drop(tokio::spawn(forward(client, backends.clone(), hurry.clone(), local)))
+            }
             Err(error) => {
                 logs::note(format_args!("cannot accept a connection: {error}"));
                 sleep(CHECK).await;
@@ -111,9 +122,16 @@ async fn serve(
 async fn forward(
     mut client: TcpStream,
     mut backends: watch::Receiver<Backends>,
+    hurry: Arc<Notify>,
     local: Option<SocketAddr>,
 ) {
-    let _ = timeout(HOLD, backends.wait_for(any_ready)).await;
+    let held = async {
+        while !any_ready(&backends.borrow_and_update()) {
+            hurry.notify_waiters();
+            let _ = timeout(CHECK_WHILE_A_CLIENT_WAITS, backends.changed()).await;
+        }
+    };
+    let _ = timeout(HOLD, held).await;
     let mut candidates: Vec<_> =
         backends.borrow().iter().map(|(&server, &health)| (server, health)).collect();
     candidates.sort_by_cached_key(|&(server, health)| {
@@ -161,7 +179,7 @@ mod tests {
             watch::channel(Backends::from([(own, Health::Listening), (other, Health::Listening)]));
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let proxy = listener.local_addr().unwrap();
-        tokio::spawn(serve(listener, view, Some(own)));
+        tokio::spawn(async move { serve(listener, view, &Arc::default(), Some(own)).await });
         let set = |server, health| backends.send_modify(|all| all.extend([(server, health)]));
 
         let mut first = TcpStream::connect(proxy).await.unwrap();

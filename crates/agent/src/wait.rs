@@ -8,7 +8,7 @@ use kubewright_node::Failure;
 /// How long Kubernetes gets to start something. It is what kubeadm allows a control plane.
 pub(crate) const START: Duration = Duration::from_mins(4);
 
-const POLL: Duration = Duration::from_millis(200);
+const POLL: Duration = Duration::from_millis(400);
 
 /// Gives `work` this long. `what` completes "waited in vain for".
 pub(crate) async fn within<T>(

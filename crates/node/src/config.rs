@@ -104,8 +104,15 @@ pub struct ControlPlane {
     pub etcd: Component,
     pub audit: Audit,
     pub kube_proxy: Tunable,
+    pub dns: Dns,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Dns {
+    /// No two share a node.
+    pub replicas: usize,
     /// The user's taints on control planes. CoreDNS tolerates them, so that it always has a place.
-    pub dns_tolerations: BTreeSet<Taint>,
+    pub tolerations: BTreeSet<Taint>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -247,12 +254,12 @@ impl NodeConfig {
                 etcd,
                 audit,
                 kube_proxy,
-                dns_tolerations,
+                dns,
             } = control_plane;
             let static_pods =
                 (certificate_names, api_server, controller_manager, scheduler, etcd, audit);
             sections.insert(Section::ControlPlane, Digest::of(&static_pods));
-            sections.insert(Section::Addons, Digest::of(&(kube_proxy, dns_tolerations)));
+            sections.insert(Section::Addons, Digest::of(&(kube_proxy, dns)));
         }
         Fingerprint(sections)
     }
@@ -260,11 +267,10 @@ impl NodeConfig {
     /// The digest of all that an add-on is made from. Its workload carries it as an annotation.
     pub fn addon_digest(&self, addon: Addon) -> Digest {
         let kube_proxy = self.control_plane.as_ref().map(|control_plane| &control_plane.kube_proxy);
-        let tolerations =
-            self.control_plane.as_ref().map(|control_plane| &control_plane.dns_tolerations);
+        let dns = self.control_plane.as_ref().map(|control_plane| &control_plane.dns);
         match addon {
             Addon::KubeProxy => Digest::of(&(&self.release.kubernetes, &self.network, kube_proxy)),
-            Addon::Coredns => Digest::of(&(&self.release.coredns_tag, &self.network, tolerations)),
+            Addon::Coredns => Digest::of(&(&self.release.coredns_tag, &self.network, dns)),
         }
     }
 }

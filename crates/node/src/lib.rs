@@ -11,7 +11,7 @@ mod report;
 
 pub use call::{Answer, Call, Failure, FailureKind, LogTail, Reply, Request};
 pub use config::{
-    Addon, Argument, Audit, Component, ControlPlane, File, Fingerprint, HostKind, Network,
+    Addon, Argument, Audit, Component, ControlPlane, Dns, File, Fingerprint, HostKind, Network,
     NodeConfig, PodNetwork, Release, Section, Tunable, Volume,
 };
 pub use credentials::{Authority, ClusterKeys, Credentials, JoinToken, Secret};

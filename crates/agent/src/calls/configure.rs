@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use kubewright_node::{Credentials, Failure, Fingerprint, NodeConfig, Phase, Standing};
 
+use super::serving;
 use crate::disk::{self, PRIVATE, PUBLIC};
 use crate::process::{self, systemctl};
 use crate::render::units::{AGENT, KUBELET, PROXY};
@@ -20,7 +21,9 @@ pub(super) async fn configure(config: &NodeConfig, credentials: &Credentials) ->
     let booted = async || Ok(systemctl(&["show", "--property=Version"]).await.is_ok());
     wait::until("systemd", Duration::from_mins(1), booted).await?;
     let _lock = disk::lock().await?;
-    if let Some(control_plane) = &config.control_plane {
+    if let Some(control_plane) = &config.control_plane
+        && !(config.kubelet.config.is_empty() && control_plane.kube_proxy.config.is_empty())
+    {
         check_with_kubeadm(&render::kubeadm::init(config, control_plane)).await?;
     }
 
@@ -33,7 +36,10 @@ pub(super) async fn configure(config: &NodeConfig, credentials: &Credentials) ->
         });
     disk::write_json(paths::STANDING, &standing, PUBLIC)?;
 
-    remove_unlisted_files(config)?;
+    let previous = disk::read_json::<NodeConfig>(paths::NODE_CONFIG)?;
+    if let Some(previous) = &previous {
+        remove_unlisted_files(previous, config)?;
+    }
     disk::write_json(paths::NODE_CONFIG, config, PRIVATE)?;
     for file in render::files(config, credentials)? {
         disk::write(&file.path, &file.contents, file.mode)?;
@@ -41,15 +47,19 @@ pub(super) async fn configure(config: &NodeConfig, credentials: &Credentials) ->
     if config.control_plane.is_some() {
         fs_err::create_dir_all(paths::AUDIT_LOGS)?;
     }
-    systemctl(&["enable", KUBELET, PROXY, AGENT]).await?;
+    serving::make_missing_certificates(config)?;
+    systemctl(&["enable", "--no-reload", KUBELET, PROXY, AGENT]).await?;
+    // systemd reads a unit that it has never seen by itself, and a reload is slow.
+    if previous.is_some() {
+        systemctl(&["daemon-reload"]).await?;
+    }
     systemctl(&["start", "containerd", PROXY, AGENT]).await?;
 
     standing.fingerprint = config.fingerprint();
     disk::write_json(paths::STANDING, &standing, PUBLIC)
 }
 
-fn remove_unlisted_files(config: &NodeConfig) -> Result<()> {
-    let Some(previous) = disk::read_json::<NodeConfig>(paths::NODE_CONFIG)? else { return Ok(()) };
+fn remove_unlisted_files(previous: &NodeConfig, config: &NodeConfig) -> Result<()> {
     let unlisted =
         previous.files.iter().filter(|old| config.files.iter().all(|new| new.path != old.path));
     unlisted.map(|file| &file.path).try_for_each(disk::remove)

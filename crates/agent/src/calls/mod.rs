@@ -6,6 +6,7 @@ mod join;
 mod report;
 mod reset;
 mod seed;
+mod serving;
 
 use anyhow::{Context as _, Result, bail};
 use kubewright_node::{Answer, Call, Failure, FailureKind, Reply, Request};

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result};
 use futures::future::try_join_all;
 use k8s_openapi::api::apps::v1::Deployment;
 use kube::Api;
-use kubewright_node::{Addon, ControlPlane, Release};
+use kubewright_node::{Addon, ControlPlane, Dns, Release};
 use serde_json::{Value, json};
 
 use super::{SYSTEM, admin, apply, await_object};
@@ -35,12 +35,12 @@ pub(crate) async fn install(addon: Addon) -> Result<()> {
     let mut workload = manifests.remove(position.context("kubeadm printed no workload")?);
     workload["spec"]["template"]["metadata"]["annotations"][DIGEST_ANNOTATION] =
         json!(config.addon_digest(addon));
-    let pod = &mut workload["spec"]["template"]["spec"];
+
     let control_plane = config.control_plane.as_ref().context("the node is not a control plane")?;
     match addon {
-        Addon::KubeProxy => add_kube_proxy_flags(control_plane, pod),
+        Addon::KubeProxy => add_kube_proxy_flags(control_plane, &mut workload),
         Addon::Coredns => {
-            adjust_coredns(control_plane, pod);
+            adjust_coredns(&control_plane.dns, &mut workload);
             fit_corefile(&config.release, &mut manifests);
         }
     }
@@ -55,7 +55,8 @@ pub(crate) async fn install(addon: Addon) -> Result<()> {
     apply(&client, workload).await
 }
 
-fn add_kube_proxy_flags(control_plane: &ControlPlane, pod: &mut Value) {
+fn add_kube_proxy_flags(control_plane: &ControlPlane, workload: &mut Value) {
+    let pod = &mut workload["spec"]["template"]["spec"];
     let users = control_plane.kube_proxy.arguments.iter();
     if let Some(command) = pod["containers"][0]["command"].as_array_mut() {
         command.extend(
@@ -64,9 +65,16 @@ fn add_kube_proxy_flags(control_plane: &ControlPlane, pod: &mut Value) {
     }
 }
 
-fn adjust_coredns(control_plane: &ControlPlane, pod: &mut Value) {
+fn adjust_coredns(dns: &Dns, workload: &mut Value) {
+    workload["spec"]["replicas"] = json!(dns.replicas);
+    let replicas = workload["spec"]["selector"].clone();
+    let pod = &mut workload["spec"]["template"]["spec"];
+    // kubeadm only prefers this, so all replicas would land on the first node that is Ready.
+    let apart = json!({"labelSelector": replicas, "topologyKey": "kubernetes.io/hostname"});
+    pod["affinity"]["podAntiAffinity"] =
+        json!({"requiredDuringSchedulingIgnoredDuringExecution": [apart]});
     if let Some(tolerations) = pod["tolerations"].as_array_mut() {
-        tolerations.extend(control_plane.dns_tolerations.iter().map(|taint| json!(taint)));
+        tolerations.extend(dns.tolerations.iter().map(|taint| json!(taint)));
     }
     // With the default of 10 s, a pod that could answer stays out of the Service for that long.
     let probe = &mut pod["containers"][0]["readinessProbe"];

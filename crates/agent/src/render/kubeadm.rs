@@ -10,9 +10,13 @@ use kubewright_node::{
 use serde_json::{Map, Value, json};
 
 use super::api_server;
+use crate::probe::services::StaticPod;
 use crate::{paths, proxy};
 
 const API_VERSION: &str = "kubeadm.k8s.io/v1beta4";
+
+/// At its default of 20 requests a second, a new leader takes seconds to start its controllers.
+const API_RATE: [(&str, &str); 2] = [("kube-api-qps", "100"), ("kube-api-burst", "200")];
 
 /// The group that kubeadm's rules allow to join as a node.
 pub(crate) const JOINERS: &str = "system:bootstrappers:kubeadm:default-node-token";
@@ -59,9 +63,18 @@ fn cluster(config: &NodeConfig, control_plane: &ControlPlane) -> Value {
         "dns": {"imageTag": config.release.coredns_tag},
         "etcd": {"local": {"imageTag": config.release.etcd_tag, "extraArgs": etcd_arguments}},
         "apiServer": api_server,
-        "controllerManager": component(&[], Vec::new(), &control_plane.controller_manager),
-        "scheduler": component(&[], Vec::new(), &control_plane.scheduler),
+        "controllerManager": self_signed(StaticPod::ControllerManager, &API_RATE, &control_plane.controller_manager),
+        "scheduler": self_signed(StaticPod::Scheduler, &[], &control_plane.scheduler),
     })
+}
+
+/// A component that serves with the certificate that the agent has made for it.
+fn self_signed(pod: StaticPod, flags: &[(&str, &str)], users: &Component) -> Value {
+    let folder = format!("{}/{}", paths::SERVING_CERTIFICATES, pod.name());
+    let flags = flags.iter().map(|&(name, value)| (name, value.to_owned()));
+    let ours: Vec<_> = flags.chain([("cert-dir", folder.clone())]).collect();
+    let volume = Volume { host_path: folder.clone(), mount_path: folder, read_only: true };
+    component(&ours, vec![volume], users)
 }
 
 fn component(

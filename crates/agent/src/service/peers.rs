@@ -17,7 +17,7 @@ use tokio::sync::watch;
 use crate::{cluster, disk, logs, paths};
 
 /// The pause before the first list works, while the node is joining and its pods wait for us.
-const RETRY_AT_START: Duration = Duration::from_millis(300);
+const RETRY_AT_START: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

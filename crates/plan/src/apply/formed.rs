@@ -9,9 +9,6 @@ use kubewright_node::{
 use super::Planner;
 use crate::{Action, ClusterAction, Impact, Infrastructure, NodeAction, StepId, Summary, Verb};
 
-/// CoreDNS is installed once this many nodes take pods, so that its replicas land on different ones.
-const DNS_REPLICAS: usize = 2;
-
 /// The way into the cluster's API for the steps of one plan.
 struct Api<'a> {
     via: &'a NodeName,
@@ -57,38 +54,31 @@ impl<I: Infrastructure> Planner<'_, I> {
                 Summary::new(Verb::Create, "kubeadm-configuration", &self.intent.spec.name);
             self.through(&api, ClusterAction::SetUp, summary, [])
         });
-        self.addon(&api, Addon::KubeProxy, Vec::new());
+        self.addon(&api, Addon::KubeProxy);
+        let coredns = self.addon(&api, Addon::Coredns);
         let joins = self.join_workers(&api, set_up);
 
         let has_pod_network = self.intent.network().plugin == PodNetwork::Vxlan;
-        let mut dns_hosts = Vec::new();
-        for (position, node) in self.intent.roster.names().enumerate() {
+        for node in self.intent.roster.names() {
             let join = joins.get(node).copied();
             let registered = survey.nodes.get(node).filter(|_| join.is_none());
-            let marked = registered
-                .is_none_or(|live| !live.has_exactly(self.intent.marks(node)))
-                .then(|| {
-                    let summary = Summary::of_node(Verb::Update, "labels-and-taints", node);
-                    let evicts = registered
-                        .is_some_and(|live| newly_evicts(live, &self.intent.marks(node).taints));
-                    let impact = if evicts { Impact::Disruptive } else { Impact::Additive };
-                    self.through(
-                        &api,
-                        ClusterAction::MarkNode(node.clone()),
-                        summary.with_impact(impact),
-                        join,
-                    )
-                });
-            let ready = (has_pod_network && registered.is_none_or(|live| !live.ready)).then(|| {
+            let marks = self.intent.marks(node);
+            if registered.is_none_or(|live| !live.has_exactly(marks)) {
+                let evicts = registered.is_some_and(|live| newly_evicts(live, &marks.taints));
+                let impact = if evicts { Impact::Disruptive } else { Impact::Additive };
+                let summary = Summary::of_node(Verb::Update, "labels-and-taints", node);
+                self.through(
+                    &api,
+                    ClusterAction::MarkNode(node.clone()),
+                    summary.with_impact(impact),
+                    join,
+                );
+            }
+            if has_pod_network && registered.is_none_or(|live| !live.ready) {
                 let summary = Summary::of_node(Verb::Wait, "node", node);
-                self.through(&api, ClusterAction::AwaitNode(node.clone()), summary, join)
-            });
-            if position < DNS_REPLICAS {
-                dns_hosts.extend(marked.into_iter().chain(ready));
+                self.through(&api, ClusterAction::AwaitNode(node.clone()), summary, join);
             }
         }
-
-        let coredns = self.addon(&api, Addon::Coredns, dns_hosts);
         if has_pod_network && (coredns.is_some() || !survey.dns_ready) {
             self.through(
                 &api,
@@ -110,7 +100,7 @@ impl<I: Infrastructure> Planner<'_, I> {
         self.draft.add(Action::Cluster { via: api.via.clone(), action }, summary, after)
     }
 
-    fn addon(&mut self, api: &Api<'_>, addon: Addon, after: Vec<StepId>) -> Option<StepId> {
+    fn addon(&mut self, api: &Api<'_>, addon: Addon) -> Option<StepId> {
         let verb = match api.survey.addons.get(&addon) {
             None => Verb::Create,
             Some(installed) if *installed != self.config(api.via)?.addon_digest(addon) => {
@@ -119,7 +109,7 @@ impl<I: Infrastructure> Planner<'_, I> {
             Some(_) => return None,
         };
         // The agent makes the add-on from the configuration on its node.
-        let after = after.into_iter().chain(self.configured.get(api.via).copied());
+        let after = self.configured.get(api.via).copied();
         Some(self.through(
             api,
             ClusterAction::InstallAddon(addon),

@@ -1,8 +1,6 @@
 //! The user's settings for the components of Kubernetes.
 
-use std::collections::BTreeSet;
-
-use kubewright_node::{Argument, Audit, Component, ControlPlane, Taint, Tunable, Volume};
+use kubewright_node::{Argument, Audit, Component, ControlPlane, Dns, Tunable, Volume};
 use kubewright_spec::{ControlPlaneComponent, ExtraArgs, KeyPath};
 
 use super::{Reader, kube_proxy};
@@ -77,11 +75,8 @@ fn static_pod(
     }
 }
 
-/// All but the certificate's names, which depend on the provider.
-pub(super) fn control_plane(
-    reader: &mut Reader<'_>,
-    dns_tolerations: BTreeSet<Taint>,
-) -> ControlPlane {
+/// All but the certificate's names and DNS, which depend on the provider and the nodes.
+pub(super) fn control_plane(reader: &mut Reader<'_>) -> ControlPlane {
     let kubernetes = &reader.file.spec.kubernetes;
     ControlPlane {
         certificate_names: Vec::new(),
@@ -91,7 +86,7 @@ pub(super) fn control_plane(
         etcd: static_pod(reader, "etcd", &kubernetes.etcd),
         audit: audit(reader),
         kube_proxy: kube_proxy::settings(reader),
-        dns_tolerations,
+        dns: Dns::default(),
     }
 }
 

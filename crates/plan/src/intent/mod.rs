@@ -21,6 +21,7 @@ use crate::{ApiEndpoint, Record, Roster, Seat};
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 const NOT_A_BACKEND: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 const POOL: &str = "kubewright/pool";
+const DNS_REPLICAS: usize = 2;
 
 #[derive(Debug, Clone)]
 pub struct Intent {
@@ -118,7 +119,8 @@ impl Intent {
         let section = KeyPath::from(["controlPlane"]);
         let mut founders =
             reader.seat(section, &spec.control_plane.settings, &spec.control_plane_settings());
-        let control_plane = components::control_plane(&mut reader, founders.marks.taints.clone());
+        let mut control_plane = components::control_plane(&mut reader);
+        control_plane.dns.tolerations.clone_from(&founders.marks.taints);
         mark_as_control_plane(&mut founders.marks, spec.control_planes_schedulable());
         let mut seats = BTreeMap::from([(Seat::ControlPlane, founders)]);
         for (name, pool) in &spec.pools {
@@ -128,18 +130,15 @@ impl Intent {
             seats.insert(Seat::Pool(name.to_string()), seat);
         }
         let kubelet = components::kubelet(&mut reader);
+        let roster = Roster::of(spec);
+        let takes_dns = |(_, seat): &(&NodeName, &Seat)| {
+            seat.role() == Role::ControlPlane || seats[seat].marks.taints.is_empty()
+        };
+        control_plane.dns.replicas = roster.iter().filter(takes_dns).take(DNS_REPLICAS).count();
 
         reader.problems.sort_by_key(|problem| (problem.line, problem.column));
         let packages = packages.filter(|_| reader.problems.is_empty()).ok_or(reader.problems)?;
-        Ok(Self {
-            spec: spec.clone(),
-            roster: Roster::of(spec),
-            packages,
-            agent,
-            seats,
-            kubelet,
-            control_plane,
-        })
+        Ok(Self { spec: spec.clone(), roster, packages, agent, seats, kubelet, control_plane })
     }
 
     /// What a cluster that is created now would pin.

@@ -70,8 +70,10 @@ fn seconds_until_ready(cluster: &Cluster, bootstrap: impl FnOnce()) -> f64 {
                kubernetes.default.svc.cluster.local 10.43.0.10";
     let api = "curl --fail --insecure https://127.0.0.1:6443/readyz";
     let checks = CONTROL_PLANES.map(|node| (node, api)).into_iter();
-    for (node, check) in checks.chain([(CONTROL_PLANES[0], &*all_ready), (WORKERS[0], dns)]) {
-        eventually(|| cluster.on(node, check).result());
-    }
+    std::thread::scope(|threads| {
+        for (node, check) in checks.chain([(CONTROL_PLANES[0], &*all_ready), (WORKERS[0], dns)]) {
+            threads.spawn(move || eventually(|| cluster.on(node, check).result()));
+        }
+    });
     started.elapsed().as_secs_f64()
 }

@@ -82,6 +82,7 @@ fn configuration(node: &str, address: &str, endpoint: &str) -> Vec<Value> {
             "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
             "kind": "KubeProxyConfiguration",
             "mode": "nftables",
+            "clusterCIDR": "10.42.0.0/16",
             "oomScoreAdj": 0,
             "conntrack": {"maxPerCore": 0},
         }),
