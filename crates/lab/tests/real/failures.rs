@@ -12,7 +12,7 @@ fn keys(setting: &str) -> String {
 fn a_node_that_fails_says_why_and_a_mended_file_converges() {
     let cluster = &Cluster::new("failing", &keys(""));
     let cases = [
-        ("kubelet: {config: {maxPodz: 5}}", r#"unknown field \"maxPodz\""#),
+        ("kubelet: {config: {maxPodz: 5}}", r#"unknown field "maxPodz""#),
         ("kubelet: {extraArgs: {no-such-flag: x}}", "unknown flag: --no-such-flag"),
         ("apiServer: {extraArgs: {event-ttl: soon}}", r#"invalid duration "soon""#),
     ];
