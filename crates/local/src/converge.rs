@@ -251,3 +251,62 @@ impl Converger<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use kubewright_plan::{Extent, Inventory, plan_apply};
+
+    use super::*;
+
+    /// The network's range and the API's address, or the refusal.
+    fn choices(keys: &str, docker: Resources) -> Result<Vec<String>, String> {
+        let text = format!(
+            "version: 1\nname: demo\nprovider: {{local: {{}}}}\nartifacts: {{source: packages}}\n\
+             kubernetes: {{version: 1.34.3}}\n{keys}"
+        );
+        let file = kubewright_spec::parse(text.as_bytes()).unwrap();
+        let intent = Intent::new(&file, &crate::KEYS, Digest::new(""), &|_| unreachable!());
+        let plan = plan_apply(&intent.unwrap(), Extent::Cluster, None, &Inventory::of(docker));
+        let chosen =
+            plan.changes().filter(|step| ["network", "load-balancer"].contains(&&*step.kind));
+        let chosen = chosen.map(|step| step.detail.clone()).collect();
+        plan.refusals.first().map_or(Ok(chosen), |refusal| Err(refusal.to_string()))
+    }
+
+    fn busy() -> Resources {
+        Resources {
+            taken_ranges: vec![("10.218.151.128/25".parse().unwrap(), "a VPN".into())],
+            taken_ports: [21903].into(),
+            ..Resources::default()
+        }
+    }
+
+    #[test]
+    fn a_taken_range_or_port_is_avoided_unless_the_file_asks_for_it() {
+        assert_eq!(
+            choices("", Resources::default()).unwrap(),
+            ["10.218.151.0/24", "127.0.0.1:21903"]
+        );
+        assert_eq!(choices("", busy()).unwrap(), ["10.218.152.0/24", "127.0.0.1:21904"]);
+        let refused = |keys| choices(keys, busy()).unwrap_err();
+        assert!(refused("network: {cidr: 10.218.0.0/16}").ends_with("of a VPN"));
+        assert!(
+            refused("access: {api: {port: 21903}}").contains("port 21903 of 127.0.0.1 is taken")
+        );
+    }
+
+    #[test]
+    fn the_chosen_range_avoids_the_pods() {
+        let chosen = choices("network: {pods: 10.208.0.0/12}", Resources::default()).unwrap();
+        assert!(chosen[0].starts_with("172.16."), "{chosen:?}");
+    }
+
+    #[test]
+    fn a_strangers_container_or_a_missing_tool_is_named_before_anything_is_made() {
+        let taken_names = ["kubewright_demo_control-plane-1".to_owned()].into();
+        let refusal = choices("", Resources { taken_names, ..Resources::default() }).unwrap_err();
+        assert!(refusal.contains("kubewright_demo_control-plane-1 that is not this cluster's"));
+        let docker = Resources { missing_packages: vec!["mmdebstrap"], ..Resources::default() };
+        assert!(choices("", docker).unwrap_err().ends_with("needs mmdebstrap"));
+    }
+}

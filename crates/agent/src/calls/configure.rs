@@ -4,13 +4,13 @@ use std::io::Write as _;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use kubewright_node::{Credentials, Failure, Fingerprint, NodeConfig, Phase, Standing};
+use kubewright_node::{Credentials, Fingerprint, NodeConfig, Phase, Standing};
 
 use super::serving;
 use crate::disk::{self, PRIVATE, PUBLIC};
 use crate::process::{self, systemctl};
 use crate::render::units::{AGENT, KUBELET, PROXY};
-use crate::{logs, paths, render, wait};
+use crate::{paths, render, wait};
 
 pub(super) async fn configure(config: &NodeConfig, credentials: &Credentials) -> Result<()> {
     ensure!(
@@ -65,26 +65,10 @@ fn remove_unlisted_files(previous: &NodeConfig, config: &NodeConfig) -> Result<(
     unlisted.map(|file| &file.path).try_for_each(disk::remove)
 }
 
-/// kubeadm only warns of a misspelt key in the kubelet's or kube-proxy's configuration, and drops it.
+/// `kubeadm init` only warns of a misspelt key in the kubelet's or kube-proxy's configuration.
 async fn check_with_kubeadm(kubeadm_config: &str) -> Result<()> {
     let mut file = tempfile::NamedTempFile::new()?;
     file.write_all(kubeadm_config.as_bytes())?;
-    let output = process::run(
-        "kubeadm",
-        &["config", "validate", "--config", &file.path().to_string_lossy()],
-    )
-    .await?;
-    let unknown =
-        logs::tail("kubeadm", output.stderr.lines().filter(|line| line.contains("unknown field")));
-    ensure!(
-        unknown.lines.is_empty(),
-        Failure::permanent(
-            "Kubernetes does not know a key of the kubelet's or kube-proxy's configuration"
-        )
-        .with_log(unknown)
-        .with_hint(
-            "correct it under `kubernetes` in the cluster file, and run `kubewright apply` again"
-        )
-    );
-    Ok(())
+    let path = file.path().to_string_lossy();
+    process::run("kubeadm", &["config", "validate", "--config", &path]).await.map(drop)
 }

@@ -1,0 +1,80 @@
+//! From a cluster file to what its nodes get. The simulator tests the plans.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
+use std::path::Path;
+
+use kubewright_node::{ClusterId, Digest, HostKind, NodeConfig, NodeName};
+use kubewright_plan::{ApiEndpoint, Formation, Intent, ProviderKeys, Record, Topology};
+
+/// `kubernetes` continues that section, and may go on with other sections.
+fn intent(kubernetes: &str) -> Result<Intent, Vec<String>> {
+    let head = "version: 1\nname: demo\nprovider: {local: {}}\nartifacts: {source: packages}";
+    let text = format!("{head}\nkubernetes:\n  version: 1.34.3\n{kubernetes}");
+    let file = kubewright_spec::parse(text.as_bytes()).expect("the file is valid");
+    let keys = ProviderKeys { honoured: &[], meaningless: &["NODE.machine"] };
+    let read = |_: &Path| Ok(b"contents".to_vec());
+    Intent::new(&file, &keys, Digest::new("agent"), &read)
+        .map_err(|problems| problems.into_iter().map(|problem| problem.message).collect())
+}
+
+fn first_node(kubernetes: &str) -> NodeConfig {
+    let intent = intent(kubernetes).expect("every key is built");
+    let node = NodeName::new("control-plane-1");
+    let addresses = BTreeMap::from([(node.clone(), Ipv4Addr::new(192, 0, 2, 1))]);
+    let api = ApiEndpoint { host: "api.example".into(), port: 6443, aliases: Vec::new() };
+    let topology =
+        Topology { host: HostKind::Machine, api, control_planes: addresses.clone(), addresses };
+    let record = Record {
+        id: ClusterId::new("id"),
+        name: "demo".into(),
+        provider: "local".into(),
+        release: intent.release(),
+        formation: Formation::Unformed,
+        journal: BTreeSet::new(),
+    };
+    intent.node_config(&record, &topology, &node)
+}
+
+/// Running nodes hold both. A release that changed either would see drift on every one of them.
+#[test]
+fn the_stored_configuration_and_its_fingerprint_are_stable() {
+    let config = first_node(
+        "  apiServer: {extraArgs: {v: 2}, extraVolumes: [{hostPath: /a, mountPath: /b}]}
+  kubelet: {config: {maxPods: 50, cpuManagerPolicy: none}}
+nodeDefaults: {files: [{path: /etc/motd, source: motd}], taints: ['a=b:NoSchedule']}",
+    );
+    let stored = serde_json::to_string_pretty(&(&config, config.fingerprint())).unwrap();
+    insta::assert_snapshot!(stored);
+}
+
+#[test]
+fn a_key_that_would_have_no_effect_or_break_the_cluster_is_refused() {
+    let cases = [
+        ("nodeDefaults: {machine: large}", "is not supported on the local provider"),
+        ("  etcd: {extraArgs: {force-new-cluster: true}}", "sets `force-new-cluster` itself"),
+        ("  kubelet: {extraArgs: {node-ip: 10.0.0.1}}", "sets `node-ip` itself"),
+        ("  kubeProxy: {extraArgs: {masquerade-all: true}}", "would ignore `masquerade-all`"),
+        ("  kubeProxy: {extraArgs: {kube-api-qps: many}}", "is not a value for"),
+        ("  kubeProxy: {extraArgs: {proxy-mode: ipvs}, config: {mode: nftables}}", "contradicts"),
+        ("nodeDefaults: {files: [{path: /etc/kubernetes/pki/ca.key, source: x}]}", "manage"),
+    ];
+    for (keys, reason) in cases {
+        let problems = intent(keys).unwrap_err();
+        assert!(matches!(&problems[..], [one] if one.contains(reason)), "{keys}: {problems:?}");
+    }
+}
+
+#[test]
+fn a_flag_of_kube_proxy_reaches_its_configuration_file() {
+    let node = first_node("  kubeProxy: {extraArgs: {conntrack-min: 7}}");
+    assert_eq!(node.control_plane.unwrap().kube_proxy.config["conntrack"]["min"], 7);
+}
+
+#[test]
+fn coredns_has_two_replicas_where_two_nodes_take_them() {
+    let replicas = |keys| first_node(keys).control_plane.unwrap().dns.replicas;
+    assert_eq!(replicas(""), 1);
+    assert_eq!(replicas("pools: {gpu: {count: 3, taints: ['gpu:NoSchedule']}}"), 1);
+    assert_eq!(replicas("pools: {workers: {count: 3}}"), 2);
+}

@@ -1,0 +1,70 @@
+//! `cargo xtask TASK`.
+
+#![expect(clippy::print_stderr, reason = "it talks to the developer")]
+
+mod commands;
+mod quickstart;
+mod tools;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, bail};
+
+use crate::commands::{Run as _, cargo, program};
+
+const USAGE: &str = "usage: cargo xtask TASK
+
+  quickstart  install what is missing, build, and apply examples/local.yaml
+  build       build kubewright, and beside it a static kubewright-agent
+  check       check the format, and run Clippy and ShellCheck
+  test        check, then run all tests, those on real clusters included
+  bench       time our bootstrap against stock kubeadm";
+
+fn main() -> Result<()> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("xtask has no parent")?;
+    let words: Vec<String> = std::env::args().skip(1).collect();
+    std::env::set_current_dir(root)?;
+    match words.join(" ").as_str() {
+        "quickstart" => quickstart::run(),
+        "build" => build().map(|command| eprintln!("Built {}.", command.display())),
+        "check" => check(),
+        "test" => test(),
+        "bench" => {
+            tools::prepare_for_clusters()?;
+            cargo("run --package kubewright-lab --bin bench").env("KUBEWRIGHT_BIN", build()?).run()
+        }
+        _ => bail!(USAGE),
+    }
+}
+
+/// Cargo's target folder, wherever the user has put it.
+fn target() -> Result<PathBuf> {
+    let own = std::env::current_exe()?;
+    Ok(own.ancestors().nth(2).context("xtask is not in a target folder")?.to_owned())
+}
+
+/// Gives the path of the command.
+fn build() -> Result<PathBuf> {
+    cargo("build --release --package kubewright --bin kubewright").run()?;
+    cargo("rustc --release --package kubewright --bin kubewright-agent")
+        .args(["--", "-C", "target-feature=+crt-static"])
+        .run()?;
+    Ok(target()?.join("release/kubewright"))
+}
+
+fn check() -> Result<()> {
+    tools::prepare_for_checks()?;
+    cargo("fmt --all --check").run()?;
+    let scripts = program("git").args(["grep", "--untracked", "-lE", "^#!/bin/sh"]).read()?;
+    program("shellcheck").args(scripts.lines()).run()?;
+    cargo("clippy --workspace --all-targets --all-features -- --deny warnings").run()
+}
+
+fn test() -> Result<()> {
+    tools::prepare_for_clusters()?;
+    check()?;
+    cargo("test --workspace").run()?;
+    cargo("test --package kubewright-lab --features docker --test real -- --test-threads=1")
+        .env("KUBEWRIGHT_BIN", build()?)
+        .run()
+}

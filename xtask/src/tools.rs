@@ -1,0 +1,70 @@
+//! Installs and starts what a task needs and this machine lacks.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+
+use crate::commands::{Run as _, cargo, program};
+
+const DEBIAN_KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
+const DOCKER_START_SECONDS: u32 = 30;
+
+fn has(name: &str) -> bool {
+    program("sh").args(["-c", r#"command -v "$0""#, name]).works()
+}
+
+fn as_root(arguments: &[&str]) -> Command {
+    let is_root = program("sh").args(["-c", r#"test "$(id -u)" = 0"#]).works();
+    let mut command = program(if is_root { "env" } else { "sudo" });
+    command.arg("DEBIAN_FRONTEND=noninteractive").args(arguments);
+    command
+}
+
+/// Takes the Debian package of each tool, and whether the tool is there.
+fn install(tools: &[(&str, bool)]) -> Result<()> {
+    let missing: Vec<&str> =
+        tools.iter().filter(|(_, is_there)| !is_there).map(|(package, _)| *package).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    ensure!(has("apt-get"), "install {}, and run this again", missing.join(" and "));
+    as_root(&["apt-get", "update", "--quiet"]).run()?;
+    as_root(&["apt-get", "install", "--quiet", "--yes"]).args(missing).run()
+}
+
+pub(crate) fn prepare_for_checks() -> Result<()> {
+    for (subcommand, component) in [("fmt", "rustfmt"), ("clippy", "clippy")] {
+        if !cargo(subcommand).arg("--version").works() {
+            program("rustup").args(["component", "add", component]).run()?;
+        }
+    }
+    install(&[("git", has("git")), ("shellcheck", has("shellcheck"))])
+}
+
+pub(crate) fn prepare_for_clusters() -> Result<()> {
+    install(&[("docker.io", has("docker"))])?;
+    start_docker()?;
+    let has_debian = program("docker").args(["image", "inspect", "debian:13"]).works()
+        || program("timeout").args(["120", "docker", "pull", "debian:13"]).works();
+    install(&[
+        ("mmdebstrap", has_debian || has("mmdebstrap")),
+        ("debian-archive-keyring", has_debian || Path::new(DEBIAN_KEYRING).exists()),
+    ])
+}
+
+fn start_docker() -> Result<()> {
+    let answers = || program("docker").arg("ps").works();
+    if answers() {
+        return Ok(());
+    }
+    as_root(&["service", "docker", "start"]).run()?;
+    for _ in 0..DOCKER_START_SECONDS {
+        if answers() {
+            return Ok(());
+        }
+        std::thread::sleep(Duration::from_secs(1));
+    }
+    bail!("`docker ps` fails; join the group `docker` and log in again, or set DOCKER_HOST")
+}
