@@ -65,13 +65,13 @@ pub fn assess<I: Infrastructure>(
     );
     match (&record.formation, &inventory.cluster) {
         (Formation::Unformed | Formation::Founding(_), _) => {
-            problems.push("the first start has not finished".into())
+            problems.push("the first start has not finished".into());
         }
         (Formation::Destroying, _) => problems.push("the cluster is half destroyed".into()),
         (_, Fact::Absent) => problems.push("no control plane answers".into()),
         (_, Fact::Unknown(cause)) => problems.push(format!("the API does not answer: {cause}")),
         (_, Fact::Present((_, survey))) => {
-            problems.extend((!survey.dns_ready).then(|| "no CoreDNS pod is ready".into()))
+            problems.extend((!survey.dns_ready).then(|| "no CoreDNS pod is ready".into()));
         }
     }
     problems
@@ -89,7 +89,7 @@ pub fn assess<I: Infrastructure>(
         control_planes.filter_map(|report| report.first_expiry.present()).min_by_key(|c| c.expires);
     match first_expiry {
         Some(Certificate { name, expires }) if *expires <= now => {
-            problems.push(format!("certificate {name} has expired"))
+            problems.push(format!("certificate {name} has expired"));
         }
         Some(Certificate { name, expires }) if now.duration_until(*expires) < EXPIRY_WARNING => {
             warnings.push(format!("certificate {name} expires at {expires}"));

@@ -15,7 +15,11 @@ fn bad_usage_exits_with_1_and_help_with_0() {
 fn the_manual_has_every_command_and_flag() {
     let manual = include_str!("../../../../docs/commands.md");
     let script = User::new().run("completions fish", 0).stdout;
-    let words: Vec<&str> = script.split_whitespace().collect();
+    let words: Vec<&str> = script
+        .lines()
+        .filter(|line| line.starts_with("complete"))
+        .flat_map(str::split_whitespace)
+        .collect();
     let after = |marker| words.windows(2).filter(move |pair| pair[0] == marker).map(|pair| pair[1]);
     let flags = after("-l").map(|flag| format!("--{flag}"));
     let commands = after("-a").filter(|word| word.len() > 2 && word.ends_with('"'));

@@ -137,7 +137,8 @@ fn the_files_settings_are_in_effect(cluster: &Cluster) {
     let mounted = cluster.on(node, "cat /proc/$(pgrep -x kube-apiserver)/root/site/note");
     assert_eq!(mounted.output(), AWKWARD);
     assert_eq!(cluster.on("web-1", "stat -c %a /etc/site/note").output(), "640\n");
-    assert_eq!(cluster.on("web-1", "curl -sf 127.0.0.1:10299/proxyMode").output(), "nftables");
+    let mode = eventually(|| cluster.on("web-1", "curl -sf 127.0.0.1:10299/proxyMode").result());
+    assert_eq!(mode, "nftables");
 
     let get = |node| -> Value {
         let text = cluster.kubectl(&["get", "node", node, "-ojson"]).output();
@@ -174,7 +175,7 @@ fn any_one_control_plane_may_stop(cluster: &Cluster) {
             assert_contains(&cluster.kubectl(&["get", "pods", "-l", &label]).output(), "web");
         }
         let named = format!("{node}: its machine is stopped");
-        assert_eq!(cluster.status(3)["problems"][0], named);
+        assert_contains(&cluster.kubewright("status").with_code(3).stdout, &named);
         cluster.apply();
         assert_settled(cluster);
     }

@@ -44,7 +44,7 @@ pub fn plan_apply<I: Infrastructure>(
         match planner.formation() {
             Formation::Formed { .. } => planner.keep_formed(),
             Formation::Unformed | Formation::Founding(_) | Formation::Destroying => {
-                planner.first_start()
+                planner.first_start();
             }
         }
     }
@@ -146,7 +146,7 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
         match self.intent.network().plugin {
             PodNetwork::Vxlan if is_new || has_policies => self.draft.warn(NO_NETWORK_POLICY),
             PodNetwork::External if is_new => {
-                self.draft.warn("nodes are not Ready until you install a pod network")
+                self.draft.warn("nodes are not Ready until you install a pod network");
             }
             PodNetwork::Vxlan | PodNetwork::External => {}
         }

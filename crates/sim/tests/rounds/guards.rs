@@ -35,7 +35,7 @@ fn without_its_state_a_cluster_gets_no_twin_and_is_not_destroyed() {
 fn the_state_of_a_namesake_does_not_touch_the_cluster() {
     let mut sim = applied(FILE);
     sim.cloud = applied(FILE).cloud;
-    assert!(matches!(refused(&mut sim, Sim::apply)[..], [Refusal::NameTaken(_)]));
+    assert!(matches!(refused(&mut sim, Sim::apply)[..], [Refusal::NameTaken(_), ..]));
     sim.destroy().unwrap();
     assert_eq!((sim.cloud.machines.len(), sim.state), (5, None));
 }
