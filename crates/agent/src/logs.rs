@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use kubewright_node::{LogTail, NodeName};
+use kubewright_node::LogTail;
 
 use crate::{paths, process};
 
@@ -36,7 +36,7 @@ pub(crate) async fn of_unit(unit: &str) -> LogTail {
     }
 }
 
-/// The log of one run of a static pod.
+/// The log of one run of a system pod.
 pub(crate) struct PodLog {
     component: &'static str,
     pub(crate) restarts: u32,
@@ -45,12 +45,12 @@ pub(crate) struct PodLog {
 
 impl PodLog {
     /// The latest run that has written something.
-    pub(crate) fn latest(component: &'static str, node: &NodeName) -> Option<Self> {
-        Self::latest_in(Path::new(paths::POD_LOGS), component, node)
+    pub(crate) fn latest(component: &'static str) -> Option<Self> {
+        Self::latest_in(Path::new(paths::POD_LOGS), component)
     }
 
-    fn latest_in(root: &Path, component: &'static str, node: &NodeName) -> Option<Self> {
-        let prefix = format!("kube-system_{component}-{node}_");
+    fn latest_in(root: &Path, component: &'static str) -> Option<Self> {
+        let prefix = format!("kube-system_{component}-");
         let pods = std::fs::read_dir(root).ok()?.flatten();
         pods.filter(|pod| pod.file_name().to_string_lossy().starts_with(&prefix))
             .flat_map(|pod| {
@@ -82,19 +82,18 @@ mod tests {
     #[test]
     fn the_latest_run_with_output_is_shown_without_its_usage_text() {
         let root = tempfile::tempdir().unwrap();
-        let write = |pod: &str, run: u32, text: &str| {
-            let path = root.path().join(format!("kube-system_etcd-{pod}_uid/etcd/{run}.log"));
+        let write = |run: u32, text: &str| {
+            let path = root.path().join(format!("kube-system_etcd-n1_uid/etcd/{run}.log"));
             crate::disk::write(path, text.as_bytes(), 0o600).unwrap();
         };
-        write("n1", 9, "t stderr F old\n");
+        write(9, "t stderr F old\n");
         write(
-            "n1",
             10,
             "t stderr F flag provided but not defined: -x\nt stderr F Usage:\nt stderr F more\n",
         );
-        write("n1", 11, "");
-        write("n10", 20, "t stderr F another node\n");
-        let log = PodLog::latest_in(root.path(), "etcd", &NodeName::new("n1")).unwrap();
+        write(11, "");
+
+        let log = PodLog::latest_in(root.path(), "etcd").unwrap();
         assert_eq!(log.restarts, 10);
         assert_eq!(log.tail().lines, ["flag provided but not defined: -x"]);
     }

@@ -109,7 +109,7 @@ async fn serve(
     loop {
         match listener.accept().await {
             Ok((client, _)) => {
-                drop(tokio::spawn(forward(client, backends.clone(), hurry.clone(), local)))
+                tokio::spawn(forward(client, backends.clone(), hurry.clone(), local));
             }
             Err(error) => {
                 logs::note(format_args!("cannot accept a connection: {error}"));

@@ -22,8 +22,9 @@ pub struct Ended {
 }
 
 impl Ended {
-    /// The output of a program that must have ended with this status.
+    /// Fails unless the program has ended with this status.
     #[track_caller]
+    #[expect(clippy::return_self_not_must_use, reason = "the check is worth making alone")]
     pub fn with_code(self, code: i32) -> Self {
         let Self { command, stdout, stderr, .. } = &self;
         assert_eq!(self.code, Some(code), "{command}\n{stdout}\n{stderr}");
@@ -50,7 +51,7 @@ pub struct Running {
 
 impl Running {
     pub fn start(command: &mut Command, input: &str) -> Self {
-        let text = format!("{:?} {:?}", command.get_program(), Vec::from_iter(command.get_args()));
+        let text = format!("{command:?}");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap_or_else(|error| panic!("{text}: {error}"));
         let (stdin, stdout, stderr) =

@@ -33,7 +33,7 @@ pub struct NodeReport {
     pub agent: Digest,
     /// Absent on a node that no cluster has claimed.
     pub standing: Option<Standing>,
-    /// The units and static pods that should run and do not answer.
+    /// The units and system pods that should run and do not answer.
     pub down: Vec<String>,
     /// Present on a control plane that has been started.
     pub control_plane: Option<ControlPlaneReport>,

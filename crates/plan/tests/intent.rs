@@ -57,6 +57,8 @@ fn a_key_that_would_have_no_effect_or_break_the_cluster_is_refused() {
         ("  kubeProxy: {extraArgs: {masquerade-all: true}}", "would ignore `masquerade-all`"),
         ("  kubeProxy: {extraArgs: {kube-api-qps: many}}", "is not a value for"),
         ("  kubeProxy: {extraArgs: {proxy-mode: ipvs}, config: {mode: nftables}}", "contradicts"),
+        ("  kubeProxy: {extraArgs: {proxy-mode: iptables}}", "only the nftables mode"),
+        ("  kubeProxy: {config: {healthzBindAddress: '0.0.0.0:1'}}", "checks kube-proxy's health"),
         ("nodeDefaults: {files: [{path: /etc/kubernetes/pki/ca.key, source: x}]}", "manage"),
     ];
     for (keys, reason) in cases {

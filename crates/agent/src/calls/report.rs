@@ -6,7 +6,7 @@ use kubewright_node::{ControlPlaneReport, Digest, Fact, NodeReport, Phase};
 use crate::disk;
 use crate::probe::certificates;
 use crate::probe::etcd::EtcdProbe;
-use crate::probe::services::{Services, StaticPod};
+use crate::probe::services::{Services, SystemPod};
 
 pub(super) async fn report() -> Result<NodeReport> {
     let mut report = NodeReport {
@@ -29,7 +29,7 @@ pub(super) async fn report() -> Result<NodeReport> {
     let (down, etcd) = tokio::join!(services.down(), etcd);
     let down = down?;
     report.control_plane = config.control_plane.is_some().then(|| ControlPlaneReport {
-        api_ready: !down.contains(&StaticPod::ApiServer.name()),
+        api_ready: !down.contains(&SystemPod::ApiServer.name()),
         etcd: fact(etcd),
         first_expiry: fact(certificates::first_expiry()),
     });

@@ -1,4 +1,4 @@
-//! Which of a node's units and static pods do not answer, and why.
+//! Which of a node's units and system pods do not answer, and why.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use super::{ApiProbe, TIMEOUT, answers};
 use crate::logs::{self, PodLog};
 use crate::process::{self, systemctl};
 use crate::render::units::{AGENT, KUBELET, PROXY};
-use crate::wait;
+use crate::{disk, wait};
 
 const UNITS: [&str; 4] = ["containerd", KUBELET, PROXY, AGENT];
 
@@ -24,15 +24,17 @@ const TOLERATED_RESTARTS: u32 = 2;
 
 /// In the order in which each needs the one before.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum StaticPod {
+pub(crate) enum SystemPod {
     Etcd,
     ApiServer,
     ControllerManager,
     Scheduler,
+    KubeProxy,
 }
 
-impl StaticPod {
-    const ALL: [Self; 4] = [Self::Etcd, Self::ApiServer, Self::ControllerManager, Self::Scheduler];
+impl SystemPod {
+    const CONTROL_PLANE: [Self; 4] =
+        [Self::Etcd, Self::ApiServer, Self::ControllerManager, Self::Scheduler];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
@@ -40,12 +42,14 @@ impl StaticPod {
             Self::ApiServer => "kube-apiserver",
             Self::ControllerManager => "kube-controller-manager",
             Self::Scheduler => "kube-scheduler",
+            Self::KubeProxy => "kube-proxy",
         }
     }
 }
 
 pub(crate) struct Services<'a> {
     config: &'a NodeConfig,
+    pods: Vec<SystemPod>,
     api: ApiProbe,
     self_signed: Client,
 }
@@ -58,37 +62,39 @@ impl<'a> Services<'a> {
             .timeout(TIMEOUT)
             .danger_accept_invalid_certs(true)
             .build()?;
-        Ok(Self { config, api: ApiProbe::new()?, self_signed })
+        let mut pods = match config.role() {
+            Role::ControlPlane => SystemPod::CONTROL_PLANE.to_vec(),
+            Role::Worker => Vec::new(),
+        };
+        // Add-ons come after the commit point.
+        pods.extend(disk::phase()?.is_live().then_some(SystemPod::KubeProxy));
+        Ok(Self { config, pods, api: ApiProbe::new()?, self_signed })
     }
 
-    fn static_pods(&self) -> &'static [StaticPod] {
-        match self.config.role() {
-            Role::ControlPlane => &StaticPod::ALL,
-            Role::Worker => &[],
-        }
-    }
-
-    async fn pod_answers(&self, pod: StaticPod) -> bool {
+    async fn pod_answers(&self, pod: SystemPod) -> bool {
         match pod {
-            StaticPod::Etcd => match EtcdProbe::new() {
+            SystemPod::Etcd => match EtcdProbe::new() {
                 Ok(etcd) => etcd.is_healthy().await,
                 Err(_) => false,
             },
-            StaticPod::ApiServer => {
+            SystemPod::ApiServer => {
                 self.api.is_ready((self.config.address, API_SERVER_PORT).into()).await
             }
-            StaticPod::ControllerManager => {
+            SystemPod::ControllerManager => {
                 answers(&self.self_signed, "https://127.0.0.1:10257/healthz").await
             }
-            StaticPod::Scheduler => {
+            SystemPod::Scheduler => {
                 answers(&self.self_signed, "https://127.0.0.1:10259/healthz").await
+            }
+            SystemPod::KubeProxy => {
+                answers(&self.self_signed, "http://127.0.0.1:10256/livez").await
             }
         }
     }
 
     /// The names of all that is down.
     pub(crate) async fn down(&self) -> Result<Vec<&'static str>> {
-        let pods = self.static_pods();
+        let pods = &self.pods;
         let (units, answers) =
             tokio::join!(inactive_units(), join_all(pods.iter().map(|&pod| self.pod_answers(pod))));
         let silent =
@@ -105,11 +111,11 @@ impl<'a> Services<'a> {
     }
 
     async fn await_each(&self) -> Result<()> {
-        for &pod in self.static_pods() {
+        for &pod in &self.pods {
             if let Err(error) =
                 wait::until(pod.name(), wait::START, async || Ok(self.pod_answers(pod).await)).await
             {
-                let log = match PodLog::latest(pod.name(), &self.config.name) {
+                let log = match PodLog::latest(pod.name()) {
                     Some(log) => log.tail(),
                     None => logs::of_unit(KUBELET).await,
                 };
@@ -129,12 +135,9 @@ impl<'a> Services<'a> {
     }
 
     async fn first_crash_loop(&self) -> Failure {
-        let latest = |pod: &StaticPod| PodLog::latest(pod.name(), &self.config.name);
-        let pods_before: Vec<u32> = self
-            .static_pods()
-            .iter()
-            .map(|pod| latest(pod).map_or(0, |log| log.restarts))
-            .collect();
+        let latest = |pod: &SystemPod| PodLog::latest(pod.name());
+        let pods_before: Vec<u32> =
+            self.pods.iter().map(|pod| latest(pod).map_or(0, |log| log.restarts)).collect();
         let kubelet_before = kubelet_restarts().await;
         loop {
             tokio::time::sleep(CRASH_LOOP_CHECK).await;
@@ -142,7 +145,7 @@ impl<'a> Services<'a> {
                 return Failure::permanent("the kubelet keeps exiting")
                     .with_log(logs::of_unit(KUBELET).await);
             }
-            for (pod, before) in self.static_pods().iter().zip(&pods_before) {
+            for (pod, before) in self.pods.iter().zip(&pods_before) {
                 if let Some(log) =
                     latest(pod).filter(|log| log.restarts > before + TOLERATED_RESTARTS)
                 {

@@ -10,7 +10,7 @@ use kubewright_node::{
 use serde_json::{Map, Value, json};
 
 use super::api_server;
-use crate::probe::services::StaticPod;
+use crate::probe::services::SystemPod;
 use crate::{paths, proxy};
 
 const API_VERSION: &str = "kubeadm.k8s.io/v1beta4";
@@ -63,13 +63,13 @@ fn cluster(config: &NodeConfig, control_plane: &ControlPlane) -> Value {
         "dns": {"imageTag": config.release.coredns_tag},
         "etcd": {"local": {"imageTag": config.release.etcd_tag, "extraArgs": etcd_arguments}},
         "apiServer": api_server,
-        "controllerManager": self_signed(StaticPod::ControllerManager, &API_RATE, &control_plane.controller_manager),
-        "scheduler": self_signed(StaticPod::Scheduler, &[], &control_plane.scheduler),
+        "controllerManager": self_signed(SystemPod::ControllerManager, &API_RATE, &control_plane.controller_manager),
+        "scheduler": self_signed(SystemPod::Scheduler, &[], &control_plane.scheduler),
     })
 }
 
 /// A component that serves with the certificate that the agent has made for it.
-fn self_signed(pod: StaticPod, flags: &[(&str, &str)], users: &Component) -> Value {
+fn self_signed(pod: SystemPod, flags: &[(&str, &str)], users: &Component) -> Value {
     let folder = format!("{}/{}", paths::SERVING_CERTIFICATES, pod.name());
     let flags = flags.iter().map(|&(name, value)| (name, value.to_owned()));
     let ours: Vec<_> = flags.chain([("cert-dir", folder.clone())]).collect();

@@ -4,7 +4,7 @@ use anyhow::Result;
 use kubewright_node::Phase;
 
 use crate::probe::etcd::EtcdProbe;
-use crate::probe::services::StaticPod;
+use crate::probe::services::SystemPod;
 use crate::{disk, logs, paths};
 
 pub(super) async fn stop_foreign_member() -> Result<()> {
@@ -20,7 +20,7 @@ pub(super) async fn stop_foreign_member() -> Result<()> {
     ));
     let _lock = disk::lock().await?;
     fs_err::create_dir_all(paths::QUARANTINE)?;
-    for pod in [StaticPod::ApiServer, StaticPod::Etcd] {
+    for pod in [SystemPod::ApiServer, SystemPod::Etcd] {
         let [from, to] = [paths::MANIFESTS, paths::QUARANTINE]
             .map(|folder| format!("{folder}/{}.yaml", pod.name()));
         disk::unless_missing(fs_err::copy(&from, to))?;

@@ -15,12 +15,13 @@ fn a_node_that_fails_says_why_and_a_mended_file_converges() {
         ("kubelet: {config: {maxPodz: 5}}", r#"unknown field "maxPodz""#),
         ("kubelet: {extraArgs: {no-such-flag: x}}", "unknown flag: --no-such-flag"),
         ("apiServer: {extraArgs: {event-ttl: soon}}", r#"invalid duration "soon""#),
+        ("kubeProxy: {config: { detectLocalMode: BridgeInterface}}", "must not be empty"),
     ];
     for (setting, log_line) in cases {
         cluster.set_keys(&keys(setting));
         let stderr = cluster.kubewright("apply --yes").with_code(1).stderr;
         let (_, error) = stderr.split_once("\nerror: ").unwrap();
-        assert_contains(error, "control-plane-1");
+        assert!(error.contains("control-plane-1") || error.contains("kube-proxy"), "{error}");
         assert_contains(error, log_line);
     }
 

@@ -54,7 +54,11 @@ impl<I: Infrastructure> Planner<'_, I> {
                 Summary::new(Verb::Create, "kubeadm-configuration", &self.intent.spec.name);
             self.through(&api, ClusterAction::SetUp, summary, [])
         });
-        self.addon(&api, Addon::KubeProxy);
+        if let Some(installed) = self.addon(&api, Addon::KubeProxy) {
+            // A kube-proxy that cannot start would otherwise show only as DNS that never answers.
+            let summary = Summary::new(Verb::Wait, "addon", Addon::KubeProxy);
+            self.on_node(via, NodeAction::AwaitServices, summary, [installed]);
+        }
         let coredns = self.addon(&api, Addon::Coredns);
         let joins = self.join_workers(&api, set_up);
 

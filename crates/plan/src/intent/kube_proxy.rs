@@ -2,13 +2,15 @@
 //! So a flag is also written to the key that it stands for, or refused.
 
 use kubewright_node::Tunable;
-use kubewright_spec::KeyPath;
+use kubewright_spec::{ArtifactSource, KeyPath};
 use serde_json::{Value, json};
 
 use super::{Reader, components};
 
 /// These take effect beside a configuration file.
 const HONOURED: &[&str] = &["v", "vmodule", "log-flush-frequency", "logging-format"];
+
+const PROBED_ADDRESSES: [&str; 4] = ["0.0.0.0", "0.0.0.0:10256", "127.0.0.1", "127.0.0.1:10256"];
 
 #[derive(Clone, Copy)]
 enum Shape {
@@ -47,8 +49,26 @@ pub(super) fn settings(reader: &mut Reader<'_>) -> Tunable {
             reader.refuse(&key, message, "set it once, under `kubernetes.kubeProxy.config`");
         }
     }
+    check_settings(reader, &config);
     let config = config.as_object().cloned().unwrap_or_default();
     Tunable { arguments: components::arguments(reader, "kubeProxy", &given.extra_args), config }
+}
+
+fn check_settings(reader: &mut Reader<'_>, config: &Value) {
+    let key = KeyPath::from(["kubernetes", "kubeProxy"]);
+    let differs = |name: &str, allowed: &[&str]| {
+        config[name].as_str().is_some_and(|value| !allowed.contains(&value))
+    };
+    if differs("healthzBindAddress", &PROBED_ADDRESSES) {
+        let message = "kubewright checks kube-proxy's health at 127.0.0.1:10256";
+        reader.refuse(&key, message, "leave its health address out");
+    }
+    if reader.file.spec.artifacts.source == ArtifactSource::Packages
+        && differs("mode", &["nftables"])
+    {
+        let message = "the kube-proxy image made from packages has only the nftables mode";
+        reader.refuse(&key, message, "leave the mode out");
+    }
 }
 
 fn translate(name: &str, text: &str, config: &mut Value) -> Result<(), String> {

@@ -56,12 +56,13 @@ fn a_setting_of_kube_proxy_updates_that_add_on_alone() {
     assert_edit(
         &mut applied(FILE),
         "1.34.3",
-        "1.34.3\n  kubeProxy: {config: {mode: iptables}}",
+        "1.34.3\n  kubeProxy: {config: {conntrack: {min: 7}}}",
         &[
             "update configuration control-plane-1",
             "update configuration control-plane-2",
             "update configuration control-plane-3",
             "update addon kube-proxy",
+            "wait for addon kube-proxy",
         ],
     );
 }

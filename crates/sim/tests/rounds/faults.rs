@@ -9,6 +9,7 @@ use crate::{FILE, applied, assert_settled};
 type Command = fn(&mut Sim, Option<(usize, Fault)>) -> Outcome;
 
 /// Runs the command from `start` once for each point of a sound run, with the fault at that point.
+#[expect(clippy::print_stdout, reason = "a failure shows the point that it came from")]
 fn at_every_point(start: &Sim, command: Command, fault: Fault, check: impl Fn(Sim, Outcome)) {
     let points = command(&mut start.clone(), None).points;
     assert!(points.len() > 20, "only {points:?}");
