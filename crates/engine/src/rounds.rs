@@ -125,6 +125,8 @@ impl<'a, P: Provider, B: Backend> Engine<'a, P, B> {
             })
             .await?
             {
+                // The state goes last. Another look could only find other clusters of this name.
+                Ending::Complete if self.record().await.is_none() => return Ok(()),
                 Ending::Uncertain(error) if times >= SAME_ROUND_LIMIT => return Err(error),
                 Ending::Complete if times >= SAME_ROUND_LIMIT => {
                     return Err(Error::NotConverging(Box::new(first)));
