@@ -5,6 +5,89 @@ use std::ops::RangeInclusive;
 /// The minors of Kubernetes 1 that a cluster file may name.
 pub const SUPPORTED_MINORS: RangeInclusive<u32> = 33..=37;
 
+/// The registry of the official images.
+pub const UPSTREAM_REGISTRY: &str = "registry.k8s.io";
+
+/// What `artifacts.source: upstream` installs with any patch release of one minor.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct UpstreamRelease {
+    pub minor: u32,
+    /// This and the next two are the defaults of the minor's kubeadm.
+    pub etcd_tag: &'static str,
+    pub coredns_tag: &'static str,
+    pub pause: &'static str,
+    /// This and the next two are versions without the `v`.
+    pub containerd: &'static str,
+    pub runc: &'static str,
+    pub cni_plugins: &'static str,
+}
+
+/// containerd's long-term branch, and the runc and CNI plugins that this release is tested with.
+const CONTAINERD: &str = "2.3.4";
+const RUNC: &str = "1.4.3";
+const CNI_PLUGINS: &str = "1.9.1";
+
+pub const UPSTREAM_RELEASES: &[UpstreamRelease] = &[
+    UpstreamRelease {
+        minor: 33,
+        etcd_tag: "3.5.24-0",
+        coredns_tag: "v1.12.0",
+        pause: "3.10",
+        containerd: CONTAINERD,
+        runc: RUNC,
+        cni_plugins: CNI_PLUGINS,
+    },
+    UpstreamRelease {
+        minor: 34,
+        etcd_tag: "3.6.5-0",
+        coredns_tag: "v1.12.1",
+        pause: "3.10.1",
+        containerd: CONTAINERD,
+        runc: RUNC,
+        cni_plugins: CNI_PLUGINS,
+    },
+    UpstreamRelease {
+        minor: 35,
+        etcd_tag: "3.6.6-0",
+        coredns_tag: "v1.13.1",
+        pause: "3.10.1",
+        containerd: CONTAINERD,
+        runc: RUNC,
+        cni_plugins: CNI_PLUGINS,
+    },
+    UpstreamRelease {
+        minor: 36,
+        etcd_tag: "3.6.8-0",
+        coredns_tag: "v1.14.2",
+        pause: "3.10.2",
+        containerd: CONTAINERD,
+        runc: RUNC,
+        cni_plugins: CNI_PLUGINS,
+    },
+    UpstreamRelease {
+        minor: 37,
+        etcd_tag: "3.7.0-0",
+        coredns_tag: "v1.14.6",
+        pause: "3.10.2",
+        containerd: CONTAINERD,
+        runc: RUNC,
+        cni_plugins: CNI_PLUGINS,
+    },
+];
+
+impl UpstreamRelease {
+    /// Finds the minor of a version without the `v`, such as `1.34.3`.
+    pub fn find(kubernetes: &str) -> Option<&'static Self> {
+        let (minor, _patch) = kubernetes.strip_prefix("1.")?.split_once('.')?;
+        let minor: u32 = minor.parse().ok()?;
+        UPSTREAM_RELEASES.iter().find(|release| release.minor == minor)
+    }
+
+    pub fn sandbox_image(&self) -> String {
+        format!("{UPSTREAM_REGISTRY}/pause:{}", self.pause)
+    }
+}
+
 /// The registry name of images made from packages. It cannot be mistaken for upstream's.
 pub const PACKAGED_REGISTRY: &str = "kubewright.local";
 
