@@ -1,0 +1,96 @@
+//! The SSH transport: runs programs as root on machines, directly or through a bastion.
+
+mod call;
+mod command;
+mod config;
+mod connection;
+mod error;
+mod host_key;
+mod key_file;
+mod login;
+mod patience;
+mod pool;
+mod route;
+mod session;
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+
+use secrecy::SecretString;
+use tokio::io::AsyncRead;
+
+pub use crate::call::Output;
+use crate::config::Config;
+pub use crate::error::Error;
+pub use crate::host_key::HostKey;
+use crate::pool::Pool;
+pub use crate::route::{Destination, Hop, Route, Settings};
+
+/// Gives the passphrase of a key file. It may block for as long as a person takes.
+pub type AskPassphrase = Box<dyn Fn(&Path) -> Option<SecretString>>;
+
+/// All that is ambient, handed in so that tests use none.
+pub struct Environment {
+    pub home: PathBuf,
+    pub user: String,
+    pub agent: Option<PathBuf>,
+    pub system_known_hosts: Option<PathBuf>,
+    /// Asked at most once a key file, and only if the agent lacks that key and nothing else got
+    /// in. None: nobody to ask.
+    pub passphrase: AskPassphrase,
+}
+
+pub struct Ssh {
+    environment: Environment,
+    config: OnceCell<Result<Config, String>>,
+    pool: Pool,
+}
+
+impl Ssh {
+    pub fn new(environment: Environment) -> Self {
+        Self { environment, config: OnceCell::new(), pool: Pool::new() }
+    }
+
+    /// Fills in what the destinations leave out, from `~/.ssh/config` and OpenSSH's defaults.
+    pub fn route(
+        &self,
+        target: &Destination,
+        bastion: Option<&Destination>,
+    ) -> Result<Route, Error> {
+        let config = self.config.get_or_init(|| Config::read(&self.environment.home));
+        config
+            .as_ref()
+            .map_err(Clone::clone)
+            .and_then(|config| Route::find(config, &self.environment, target, bastion))
+            .map_err(|cause| Error::Config {
+                address: target.address.clone(),
+                file: Config::path(&self.environment.home),
+                cause,
+            })
+    }
+
+    /// From now on this host and port must show exactly this key, whatever `known_hosts` says.
+    pub fn pin(&self, hop: &Hop, key: HostKey) {
+        self.pool.pin(hop, key);
+    }
+
+    /// The key that this hop showed and that was accepted, if it has been connected to.
+    pub fn key_of(&self, hop: &Hop) -> Option<HostKey> {
+        self.pool.key_of(hop)
+    }
+
+    /// Runs the words as root, through `sudo -n` unless the user is root.
+    ///
+    /// The program's input stays open after `input` has been sent, and ends when this future is
+    /// dropped. So a program must know how much to read, and can tell that its caller is gone.
+    pub async fn run(
+        &self,
+        route: &Route,
+        command: &[&str],
+        input: impl AsyncRead + Unpin,
+    ) -> Result<Output, Error> {
+        let line = command::line(&route.target, command)?;
+        let session = Box::pin(self.pool.session(&self.environment, route)).await?;
+        call::run(&route.target, session, line, input).await
+    }
+}
