@@ -4,9 +4,9 @@ use std::io::{ErrorKind, Read as _, Write as _};
 use std::os::unix::fs::DirBuilderExt as _;
 use std::path::{Path, PathBuf};
 
-use age::armor::{ArmoredReader, ArmoredWriter, Format};
+use age::armor::ArmoredReader;
 use age::secrecy::{ExposeSecret as _, SecretString};
-use age::{DecryptError, Decryptor, Encryptor, IdentityFile, NoCallbacks};
+use age::{DecryptError, Decryptor, IdentityFile};
 
 use crate::Error;
 
@@ -110,27 +110,9 @@ impl UserKey {
         &self.recipients
     }
 
-    fn identities(&self) -> std::io::Result<IdentityFile<NoCallbacks>> {
-        IdentityFile::from_buffer(self.text.expose_secret().as_bytes())
-    }
-
-    pub(crate) fn encrypt(&self, plaintext: &[u8]) -> Result<String, Error> {
-        let bad = |error: age::EncryptError| Error::BadKey {
-            key: self.origin.clone(),
-            cause: error.to_string(),
-        };
-        let recipients = self.identities()?.to_recipients().map_err(bad)?;
-        let encryptor =
-            Encryptor::with_recipients(recipients.iter().map(|recipient| &**recipient as _))
-                .map_err(bad)?;
-        let mut writer =
-            encryptor.wrap_output(ArmoredWriter::wrap_output(Vec::new(), Format::AsciiArmor)?)?;
-        writer.write_all(plaintext)?;
-        Ok(String::from_utf8_lossy(&writer.finish()?.finish()?).into_owned())
-    }
-
     pub(crate) fn decrypt(&self, armored: &str) -> Result<Vec<u8>, DecryptError> {
-        let identities = self.identities()?.into_identities()?;
+        let file = IdentityFile::from_buffer(self.text.expose_secret().as_bytes())?;
+        let identities = file.into_identities()?;
         let decryptor = Decryptor::new_buffered(ArmoredReader::new(armored.as_bytes()))?;
         let mut plaintext = Vec::new();
         decryptor

@@ -1,13 +1,19 @@
 //! The state store: one versioned document for each cluster, with its secrets encrypted by age.
 
+mod bucket;
 mod error;
 mod folder;
 mod key;
 mod lock;
+mod place;
+mod recipients;
 mod state;
 
+pub use bucket::{Bucket, BucketSettings};
 pub use error::Error;
 pub use folder::Folder;
 pub use key::{KEY_VARIABLE, KeySource, UserKey};
 pub use lock::{Holder, Lock};
+pub use place::{Guard, Place};
+pub use recipients::check_recipient;
 pub use state::{Backend, FORMAT, State, Store};

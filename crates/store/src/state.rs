@@ -1,10 +1,13 @@
 //! The state document, and the rules for writing it.
 
+use std::collections::BTreeSet;
+
 use age::DecryptError;
 use kubewright_node::ClusterKeys;
 use kubewright_plan::Record;
 use serde::{Deserialize, Serialize};
 
+use crate::recipients::encrypt;
 use crate::{Error, UserKey};
 
 /// The newest format that this version reads, and the one that it writes.
@@ -24,6 +27,11 @@ pub trait Backend {
         expected: Option<&[u8]>,
         next: Option<&[u8]>,
     ) -> impl Future<Output = Result<(), Error>>;
+
+    /// Fails unless this writer surely still holds the lock.
+    fn check_lock(&self) -> Result<(), Error> {
+        Ok(())
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -41,11 +49,33 @@ struct Document {
     secrets: String,
 }
 
+/// What `secrets` decrypts to.
+#[derive(Serialize, Deserialize)]
+struct Secrets {
+    #[serde(flatten)]
+    keys: ClusterKeys,
+    /// Whoever can write the document could add a key to the list outside, and wait for the next
+    /// encryption. They cannot add it to this copy.
+    recipients: Option<Vec<String>>,
+}
+
 #[derive(Debug)]
 struct Loaded {
     state: State,
     document: Document,
     bytes: Vec<u8>,
+    /// The public half of the key that opened or created it.
+    own_recipients: Vec<String>,
+}
+
+impl Loaded {
+    async fn write(&mut self, backend: &impl Backend, document: Document) -> Result<(), Error> {
+        let bytes = to_json(&document);
+        backend.replace(Some(&self.bytes), Some(&bytes)).await?;
+        self.state.record.clone_from(&document.cluster);
+        (self.document, self.bytes) = (document, bytes);
+        Ok(())
+    }
 }
 
 /// The state of one cluster. The caller holds the backend's lock for as long as it writes.
@@ -68,9 +98,11 @@ impl<B: Backend> Store<B> {
         if document.cluster.name != name {
             return Err(Error::OtherCluster { place, found: document.cluster.name });
         }
-        let keys = decrypt(&document, &key()?, place)?;
+        let key = key()?;
+        let keys = decrypt(&document, &key, place)?;
         let state = State { record: document.cluster.clone(), keys };
-        Ok(Self { backend, loaded: Some(Loaded { state, document, bytes }) })
+        let own_recipients = key.recipients().to_vec();
+        Ok(Self { backend, loaded: Some(Loaded { state, document, bytes, own_recipients }) })
     }
 
     pub fn state(&self) -> Option<&State> {
@@ -81,17 +113,22 @@ impl<B: Backend> Store<B> {
         self.state().map(|state| &state.record)
     }
 
+    /// The public keys of all who can decrypt the state.
+    pub fn recipients(&self) -> &[String] {
+        self.loaded.as_ref().map_or(&[], |loaded| &loaded.document.recipients)
+    }
+
+    pub fn backend(&self) -> &B {
+        &self.backend
+    }
+
     /// Stores a new cluster. It fails if there is state, so keys are written once and never again.
     pub async fn create(&mut self, state: State, key: &UserKey) -> Result<(), Error> {
-        let document = Document {
-            format: FORMAT,
-            cluster: state.record.clone(),
-            recipients: key.recipients().to_vec(),
-            secrets: key.encrypt(&to_json(&state.keys))?,
-        };
+        let own_recipients = key.recipients().to_vec();
+        let document = seal(state.clone(), &own_recipients)?;
         let bytes = to_json(&document);
         self.backend.replace(None, Some(&bytes)).await?;
-        self.loaded = Some(Loaded { state, document, bytes });
+        self.loaded = Some(Loaded { state, document, bytes, own_recipients });
         Ok(())
     }
 
@@ -100,12 +137,21 @@ impl<B: Backend> Store<B> {
         let mut document = Document { format: FORMAT, ..loaded.document.clone() };
         change(&mut document.cluster);
         if document.cluster != loaded.document.cluster {
-            let bytes = to_json(&document);
-            self.backend.replace(Some(&loaded.bytes), Some(&bytes)).await?;
-            loaded.state.record.clone_from(&document.cluster);
-            (loaded.document, loaded.bytes) = (document, bytes);
+            loaded.write(&self.backend, document).await?;
         }
         Ok(())
+    }
+
+    /// Encrypts the secrets again, now that `state.recipients` is `listed`. A key is dropped only
+    /// if it was listed before and is not the one in use, so nobody locks out the cluster's creator
+    /// by accident, or themselves.
+    pub async fn reencrypt(&mut self, listed: BTreeSet<String>) -> Result<(), Error> {
+        let loaded = self.loaded.as_mut().ok_or_else(|| Error::Conflict(self.backend.place()))?;
+        let mut state = loaded.state.clone();
+        let listed_before = std::mem::replace(&mut state.record.recipients, listed);
+        let mut unlisted = loaded.document.recipients.clone();
+        unlisted.retain(|key| !listed_before.contains(key) || loaded.own_recipients.contains(key));
+        loaded.write(&self.backend, seal(state, &unlisted)?).await
     }
 
     pub async fn erase(&mut self) -> Result<(), Error> {
@@ -141,13 +187,28 @@ fn parse(bytes: &[u8], place: &str) -> Result<Document, Error> {
     serde_json::from_slice(bytes).map_err(damaged)
 }
 
+/// Encrypts to the record's recipients and to `others`.
+fn seal(State { record, keys }: State, others: &[String]) -> Result<Document, Error> {
+    let all: BTreeSet<_> = record.recipients.iter().chain(others).cloned().collect();
+    let recipients = Vec::from_iter(all);
+    let plaintext = to_json(&Secrets { keys, recipients: Some(recipients.clone()) });
+    let secrets = encrypt(&recipients, &plaintext)?;
+    Ok(Document { format: FORMAT, cluster: record, recipients, secrets })
+}
+
 fn decrypt(document: &Document, key: &UserKey, place: String) -> Result<ClusterKeys, Error> {
     match key.decrypt(&document.secrets) {
-        // The parser's own message could quote a key.
-        Ok(plaintext) => serde_json::from_slice(&plaintext).map_err(|_| Error::Damaged {
-            place,
-            cause: "its secrets are not a cluster's keys".to_owned(),
-        }),
+        Ok(plaintext) => {
+            let cause = match serde_json::from_slice(&plaintext) {
+                Ok(Secrets { recipients: Some(sealed), .. }) if sealed != document.recipients => {
+                    "its recipients are not those that its secrets were encrypted to"
+                }
+                Ok(Secrets { keys, .. }) => return Ok(keys),
+                // The parser's own message could quote a key.
+                Err(_) => "its secrets are not a cluster's keys",
+            };
+            Err(Error::Damaged { place, cause: cause.to_owned() })
+        }
         Err(DecryptError::NoMatchingKeys) => Err(Error::WrongKey {
             place,
             key: key.origin().to_owned(),

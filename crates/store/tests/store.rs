@@ -1,40 +1,22 @@
 //! Writes to a folder.
 
+mod common;
+
+use std::collections::BTreeSet;
+
 use age::secrecy::ExposeSecret as _;
-use kubewright_store::{Error, Folder, Holder, State, Store, UserKey};
-use serde_json::json;
+use kubewright_store::{Error, Folder, State, Store, UserKey, check_recipient};
 use tempfile::TempDir;
 
-fn state() -> State {
-    let authority = json!({"certificate": "a certificate", "key": "top secret"});
-    let keys = json!({
-        "kubernetes": authority, "frontProxy": authority, "etcd": authority,
-        "serviceAccountKey": "top secret", "serviceAccountPublicKey": "",
-        "encryptionKey": "top secret",
-    });
-    let record = json!({
-        "id": "abc", "name": "demo", "provider": "local", "journal": [],
-        "release": {"kubernetes": "", "imageRepository": "", "etcdTag": "", "corednsTag": ""},
-        "formation": {"phase": "unformed"},
-    });
-    State {
-        keys: serde_json::from_value(keys).expect("these are keys"),
-        record: serde_json::from_value(record).expect("this is a record"),
-    }
-}
-
-fn holder() -> Holder {
-    let [command, user, host] = ["apply", "ci", "runner"].map(str::to_owned);
-    Holder { command, user, host, pid: 1, since: jiff::Timestamp::UNIX_EPOCH }
-}
+use crate::common::{holder, new_key, state};
 
 #[tokio::test]
 async fn secrets_are_encrypted_and_a_stale_writer_changes_nothing() {
     let beside = TempDir::new().unwrap();
     let folder = Folder::of(beside.path(), "demo");
-    let key = UserKey::parse(UserKey::new_text().expose_secret(), "a test".into()).unwrap();
+    let key = new_key();
     let open = async || Store::open(folder.clone(), "demo", || Ok(key.clone())).await.unwrap();
-    let _lock = folder.lock(&holder()).unwrap();
+    let _lock = folder.lock(&holder(1)).unwrap();
 
     let (mut first, mut twin) = (open().await, open().await);
     first.create(state(), &key).await.unwrap();
@@ -59,7 +41,7 @@ fn of_many_writers_never_two_hold_the_lock() {
     let (folder, inside) = (Folder::of(beside.path(), "demo"), std::sync::Mutex::new(0));
     let write = || {
         for _ in 0..200 {
-            match folder.lock(&holder()) {
+            match folder.lock(&holder(1)) {
                 Ok(_lock) => {
                     let mut turns = inside.try_lock().expect("nobody else is inside");
                     std::thread::yield_now();
@@ -73,4 +55,75 @@ fn of_many_writers_never_two_hold_the_lock() {
     std::thread::scope(|threads| (0..4).for_each(|_| drop(threads.spawn(write))));
     assert!(inside.into_inner().unwrap() > 0);
     assert!(!beside.path().join(".kubewright").exists());
+}
+
+fn listed(keys: &[&UserKey]) -> BTreeSet<String> {
+    keys.iter().flat_map(|key| key.recipients()).cloned().collect()
+}
+
+#[tokio::test]
+async fn a_key_is_dropped_only_when_another_user_unlists_it() {
+    let beside = TempDir::new().unwrap();
+    let folder = Folder::of(beside.path(), "demo");
+    let _lock = folder.lock(&holder(1)).unwrap();
+    let open = async |key: &UserKey| Store::open(folder.clone(), "demo", || Ok(key.clone())).await;
+    let (creator, second, third) = (&new_key(), &new_key(), &new_key());
+    let mut first = state();
+    first.record.recipients = listed(&[second]);
+    open(creator).await.unwrap().create(first, creator).await.unwrap();
+
+    let changes: [(_, &[_], &[_]); 5] = [
+        (second, &[second, third], &[creator, second, third]),
+        (second, &[], &[creator, second]),
+        (creator, &[creator, second], &[creator, second]),
+        (second, &[second], &[second]),
+        (second, &[], &[second]),
+    ];
+    for (user, list, readers) in changes {
+        let mut store = open(user).await.unwrap();
+        store.reencrypt(listed(list)).await.unwrap();
+        assert_eq!(store.recipients(), Vec::from_iter(listed(readers)));
+        for key in [creator, second, third] {
+            match open(key).await {
+                Ok(store) => {
+                    assert!(listed(readers).is_superset(&listed(&[key])));
+                    assert_eq!(store.record().unwrap().recipients, listed(list));
+                    assert_eq!(store.state().unwrap().keys.etcd.key.expose(), "top secret");
+                }
+                Err(Error::WrongKey { .. }) => {
+                    assert!(listed(readers).is_disjoint(&listed(&[key])));
+                }
+                Err(error) => panic!("{error}"),
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn unusable_and_hand_added_recipients_get_nothing() {
+    let beside = TempDir::new().unwrap();
+    let (folder, key) = (Folder::of(beside.path(), "demo"), new_key());
+    let _lock = folder.lock(&holder(1)).unwrap();
+    let open = async || Store::open(folder.clone(), "demo", || Ok(key.clone())).await;
+    let mut store = open().await.unwrap();
+    store.create(state(), &key).await.unwrap();
+
+    let own = &key.recipients()[0];
+    assert_eq!(check_recipient(own), Ok(()));
+    let secret = UserKey::new_text();
+    assert!(!check_recipient(secret.expose_secret()).unwrap_err().contains("SECRET"));
+    let post_quantum = age::pq::Identity::generate().to_public().to_string();
+    for (text, cause) in
+        [(&own[..61], "cut short"), ("age1yubikey1qq", "plugins"), (&post_quantum, "be mixed")]
+    {
+        let error = store.reencrypt([text.to_owned()].into()).await.unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
+    assert_eq!(open().await.unwrap().recipients(), key.recipients());
+
+    let path = beside.path().join(".kubewright/demo/state.json");
+    let both = format!("{own}\", \"{}", new_key().recipients()[0]);
+    fs_err::write(&path, fs_err::read_to_string(&path).unwrap().replace(own, &both)).unwrap();
+    let error = open().await.unwrap_err().to_string();
+    assert!(error.contains("recipients are not those"), "{error}");
 }
