@@ -2,18 +2,12 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use backon::{ExponentialBuilder, Retryable};
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncWriteExt;
 
-use crate::{Error, FileLock, digest, unblock};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-const STALL_TIMEOUT: Duration = Duration::from_mins(1);
-const RETRIES: ExponentialBuilder =
-    ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_times(5);
+use crate::upstream::checksums;
+use crate::{Error, FileLock, digest, http, unblock};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Download {
@@ -37,6 +31,21 @@ impl Cache {
     ///
     /// The process must have installed a `rustls` crypto provider.
     pub async fn fetch(&self, download: &Download) -> Result<PathBuf, Error> {
+        self.fetch_with(download, async |partial| save(&download.url, partial).await).await
+    }
+
+    /// As `fetch`, with the checksum that is published at the same address with `.sha256` added.
+    pub async fn fetch_published(&self, url: &str) -> Result<PathBuf, Error> {
+        let sha256 = checksums::fetch(&format!("{url}.sha256"), url).await?.to_string();
+        self.fetch(&Download { url: url.to_owned(), sha256 }).await
+    }
+
+    /// `save` makes one attempt at the download, and returns the checksum of what arrived.
+    pub(crate) async fn fetch_with(
+        &self,
+        download: &Download,
+        save: impl AsyncFn(&Partial) -> Result<String, Error>,
+    ) -> Result<PathBuf, Error> {
         let expected = match hex::decode(&download.sha256) {
             Ok(bytes) if bytes.len() == Sha256::output_size() => hex::encode(bytes),
             _ => return Err(Error::MalformedChecksum(download.sha256.clone())),
@@ -49,8 +58,7 @@ impl Cache {
         }
 
         let partial = Partial(path.with_extension("partial"));
-        let actual =
-            (|| save(&download.url, &partial)).retry(RETRIES).when(Error::is_transient).await?;
+        let actual = http::with_retries(|| save(&partial)).await?;
         if actual != expected {
             return Err(Error::Checksum { url: download.url.clone(), expected, actual });
         }
@@ -61,9 +69,15 @@ impl Cache {
 }
 
 /// An unfinished download. Its name is fixed, so the next run replaces what a killed one left.
-struct Partial(PathBuf);
+pub(crate) struct Partial(PathBuf);
 
 impl Partial {
+    /// A new file, so that a write still in flight from an abandoned attempt cannot reach it.
+    pub(crate) fn create(&self) -> io::Result<fs_err::tokio::File> {
+        self.discard();
+        Ok(fs_err::tokio::File::from_std(fs_err::File::create(&self.0)?))
+    }
+
     fn discard(&self) {
         // Usually there is none. Any other trouble shows when the file is created.
         let _ = std::fs::remove_file(&self.0);
@@ -85,24 +99,10 @@ async fn checksum_if_present(path: PathBuf) -> io::Result<Option<String>> {
 
 /// Streams `url` to disk and returns the checksum of what arrived.
 async fn save(url: &str, partial: &Partial) -> Result<String, Error> {
-    let failed = |source: reqwest::Error| Error::Download {
-        url: url.to_owned(),
-        source: source.without_url(),
-    };
-    let client = reqwest::Client::builder()
-        .user_agent(concat!("kubewright/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(CONNECT_TIMEOUT)
-        .read_timeout(STALL_TIMEOUT)
-        .build()
-        .map_err(failed)?;
-    let response = client.get(url).send().await;
-    let mut response = response.and_then(reqwest::Response::error_for_status).map_err(failed)?;
-
-    // A new file, so that a write still in flight from an abandoned attempt cannot reach it.
-    partial.discard();
-    let mut file = fs_err::tokio::File::from_std(fs_err::File::create(&partial.0)?);
+    let mut response = http::get(url).await?;
+    let mut file = partial.create()?;
     let mut hasher = Sha256::new();
-    while let Some(chunk) = response.chunk().await.map_err(failed)? {
+    while let Some(chunk) = response.chunk().await.map_err(Error::download(url))? {
         hasher.update(&chunk);
         file.write_all(&chunk).await?;
     }

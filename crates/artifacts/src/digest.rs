@@ -1,13 +1,17 @@
 //! SHA-256 of data that is too large to hold in memory.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
 pub(crate) fn of_file(path: &Path) -> io::Result<String> {
+    of_reader(fs_err::File::open(path)?)
+}
+
+pub(crate) fn of_reader(mut reader: impl Read) -> io::Result<String> {
     let mut hashing = Hashing::new(io::sink());
-    io::copy(&mut fs_err::File::open(path)?, &mut hashing)?;
+    io::copy(&mut reader, &mut hashing)?;
     Ok(hashing.finish().1)
 }
 

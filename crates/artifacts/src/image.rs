@@ -110,10 +110,16 @@ impl ImageArchive {
     }
 
     fn add_json(&mut self, entry: &str, value: &Value) -> io::Result<()> {
-        let text = value.to_string();
-        let mut header = tar_header(EntryType::Regular, 0o644, text.len() as u64);
-        self.tar.append_data(&mut header, entry, text.as_bytes())
+        append_bytes(&mut self.tar, entry, value.to_string().as_bytes())
     }
+}
+
+pub(crate) fn append_bytes(
+    tar: &mut Builder<impl Write>,
+    entry: &str,
+    bytes: &[u8],
+) -> io::Result<()> {
+    tar.append_data(&mut tar_header(EntryType::Regular, 0o644, bytes.len() as u64), entry, bytes)
 }
 
 /// A tar header that is owned by root and says nothing about the machine or the time.

@@ -1,17 +1,25 @@
-//! Checked, cached downloads, and container images made from them without a registry.
+//! Where the software of nodes comes from: checked downloads, container images, and bundles.
 
+mod bundle;
 mod cache;
 mod conda;
 mod digest;
 mod error;
+mod http;
 mod image;
 mod lock;
+mod oci;
+mod repack;
+mod upstream;
 
+pub use bundle::{Bundle, BundleFault, NewBundle};
 pub use cache::{Cache, Download};
 pub use conda::{extract_binaries, package_download};
 pub use error::Error;
 pub use image::{Image, ImageArchive, Layer, tar_header};
 pub use lock::FileLock;
+pub use repack::repack_images;
+pub use upstream::{Pins, Upstream, mirror_url};
 
 /// Runs work on large files away from the async threads.
 pub async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

@@ -2,11 +2,13 @@ use std::io;
 
 use crate::{Tool, recipe};
 
+use kubewright_node::{Failure, with_causes};
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("Docker cannot {action}")]
     Docker { action: &'static str, source: bollard::errors::Error },
-    #[error("local nodes need Docker on amd64, and this one runs on {0}")]
+    #[error("nodes made from packages need Docker on amd64, and this one runs on {0}")]
     UnsupportedCpu(String),
     #[error(
         "cannot pull {} ({pull_failure}), and making Debian here needs {}",
@@ -16,7 +18,7 @@ pub enum Error {
     MissingTools { tools: Vec<Tool>, pull_failure: String },
     #[error("mmdebstrap cannot make the base system:\n{log}")]
     Mmdebstrap { log: String },
-    #[error("cannot {purpose} for the node image (exit status {status}):\n{log}")]
+    #[error("cannot {purpose} in a build container (exit status {status}):\n{log}")]
     Script { purpose: &'static str, status: i64, log: String },
     #[error("Debian has etcd {found}, but this version of kubewright expects {expected}")]
     EtcdVersion { expected: &'static str, found: String },
@@ -60,6 +62,12 @@ impl Error {
 
     pub(crate) fn docker(action: &'static str) -> impl Fn(bollard::errors::Error) -> Self {
         move |source| Self::Docker { action, source }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { hint: error.hint(), ..Self::permanent(with_causes(&error)) }
     }
 }
 

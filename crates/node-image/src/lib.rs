@@ -2,20 +2,24 @@
 //!
 //! A node is Debian with systemd, containerd and the Kubernetes binaries. The images of the
 //! control plane are made from packages too, and are already unpacked in its containerd.
+//! The same software also goes into a bundle, for machines.
 
 mod base;
 mod build;
 mod builder;
+mod bundle;
 mod error;
 mod host;
 mod mmdebstrap;
 mod pod_images;
 mod recipe;
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use bollard::Docker;
-use kubewright_artifacts::FileLock;
+use kubewright_artifacts::{Bundle, FileLock, NewBundle, unblock};
+use kubewright_node::Cpu;
 use kubewright_spec::versions::PackagedRelease;
 
 use crate::builder::Builder;
@@ -26,6 +30,10 @@ pub use crate::recipe::tag;
 
 /// The version of glibc on a node.
 pub const GLIBC: (u32, u32) = (2, 41);
+
+/// In the cache: the folder of a build, and the lock on it.
+const SCRATCH: &str = "node-image";
+const LOCK: &str = "node-image.lock";
 
 type Progress<'a> = &'a dyn Fn(&str);
 
@@ -52,7 +60,7 @@ pub async fn ensure(
     progress: &dyn Fn(&str),
 ) -> Result<(), Error> {
     let tag = tag(release);
-    let scratch = cache_dir.join("node-image");
+    let scratch = cache_dir.join(SCRATCH);
     let was_built = builder::has_image(docker, &tag).await?;
     // The folder outlives an interrupted build, whose image Docker may still have finished.
     if was_built && !scratch.exists() {
@@ -60,18 +68,64 @@ pub async fn ensure(
     }
 
     fs_err::create_dir_all(cache_dir)?;
-    let lock_path = cache_dir.join("node-image.lock");
-    let _lock = match FileLock::try_acquire(&lock_path)? {
+    let _lock = match FileLock::try_acquire(&cache_dir.join(LOCK))? {
         Some(lock) => lock,
         None if was_built => return Ok(()),
-        None => {
-            progress("waiting for another process that is building a node image");
-            FileLock::acquire(&lock_path).await?
-        }
+        None => wait_for_lock(cache_dir, progress).await?,
     };
 
     let builder = Builder::open(docker, &scratch).await?;
     let built = build::unless_present(&builder, release, cache_dir, progress).await;
     let closed = builder.close().await;
     built.and(closed)
+}
+
+/// Writes a bundle for amd64 machines to `out`, in one step.
+pub async fn write_bundle(
+    docker: &Docker,
+    release: &PackagedRelease,
+    agents: &BTreeMap<Cpu, Vec<u8>>,
+    cache_dir: &Path,
+    out: &Path,
+    progress: &dyn Fn(&str),
+) -> Result<(), Error> {
+    let cached = cached_bundle(docker, release, cache_dir, progress).await?;
+    progress(&format!("writing {}", out.display()));
+    let (agents, out) = (agents.clone(), out.to_owned());
+    Ok(unblock(move || NewBundle::from(Bundle::open(&cached)?).write(&agents, &out)).await?)
+}
+
+/// The path of a bundle with no agents, whose checksums have just been verified.
+///
+/// It is made once and kept in the cache. Docker is used only then.
+pub async fn cached_bundle(
+    docker: &Docker,
+    release: &PackagedRelease,
+    cache_dir: &Path,
+    progress: &dyn Fn(&str),
+) -> Result<PathBuf, Error> {
+    let folder = cache_dir.join("bundles");
+    let path = folder.join(bundle::file_name(release));
+    if bundle::is_intact(&path).await {
+        return Ok(path);
+    }
+
+    fs_err::create_dir_all(folder)?;
+    let _lock = match FileLock::try_acquire(&cache_dir.join(LOCK))? {
+        Some(lock) => lock,
+        None => wait_for_lock(cache_dir, progress).await?,
+    };
+    // Whoever held the lock may have made it.
+    if !bundle::is_intact(&path).await {
+        let builder = Builder::open(docker, &cache_dir.join(SCRATCH)).await?;
+        let built = bundle::build(&builder, release, cache_dir, &path, progress).await;
+        let closed = builder.close().await;
+        built.and(closed)?;
+    }
+    Ok(path)
+}
+
+async fn wait_for_lock(cache_dir: &Path, progress: Progress<'_>) -> Result<FileLock, Error> {
+    progress("waiting for another process that is building from packages");
+    Ok(FileLock::acquire(&cache_dir.join(LOCK)).await?)
 }

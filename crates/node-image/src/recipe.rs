@@ -58,6 +58,18 @@ pub(crate) const ASSEMBLE: Script = Script {
     ),
 };
 
+pub(crate) const COLLECT_TIMELESS_LAYERS: Script = Script {
+    text: concat!(
+        include_str!("../scripts/collect-layers.sh"),
+        include_str!("../scripts/forget-times.sh")
+    ),
+    ..COLLECT_LAYERS
+};
+pub(crate) const PACK_PROGRAMS: Script = Script {
+    purpose: "pack a machine's programs",
+    text: include_str!("../scripts/pack-programs.sh"),
+};
+
 pub(crate) struct File {
     pub(crate) path: &'static str,
     pub(crate) mode: u32,
