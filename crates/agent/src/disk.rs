@@ -1,12 +1,12 @@
 //! The node's files: atomic writes, and what the agent keeps about itself.
 
-use std::io::{ErrorKind, Write as _};
+use std::io::{ErrorKind, Read};
 use std::os::unix::fs::PermissionsExt as _;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
-use kubewright_node::{NodeConfig, Phase, Standing};
+use anyhow::{Context as _, Result, bail};
+use kubewright_node::{CLAIM_PATH, Claim, ClusterId, NodeConfig, Phase, Standing};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -24,12 +24,16 @@ pub(crate) fn write(path: impl AsRef<Path>, contents: &[u8], mode: u32) -> Resul
     if fs_err::read(path).is_ok_and(|current| current == contents) && has_mode() {
         return Ok(());
     }
-    let replace = || -> Result<()> {
+    replace(path, contents, mode)
+}
+
+pub(crate) fn replace(path: &Path, mut contents: impl Read, mode: u32) -> Result<()> {
+    let mut replace = || -> Result<()> {
         let folder = path.parent().context("it has no folder")?;
         fs_err::create_dir_all(folder)?;
         // The name starts with a dot, so the kubelet does not read it as a static pod.
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(contents)?;
+        std::io::copy(&mut contents, file.as_file_mut())?;
         file.as_file().set_permissions(std::fs::Permissions::from_mode(mode))?;
         file.as_file().sync_all()?;
         file.persist(path)?;
@@ -69,6 +73,15 @@ pub(crate) fn config() -> Result<NodeConfig> {
 
 pub(crate) fn standing() -> Result<Option<Standing>> {
     read_json(paths::STANDING)
+}
+
+pub(crate) fn check_owner(cluster: &ClusterId) -> Result<()> {
+    let claimed = read_json::<Claim>(CLAIM_PATH)?.map(|claim| claim.cluster);
+    let mut owners = claimed.into_iter().chain(standing()?.map(|standing| standing.cluster));
+    match owners.find(|owner| owner != cluster) {
+        Some(owner) => bail!("the node belongs to the cluster with id {owner}"),
+        None => Ok(()),
+    }
 }
 
 pub(crate) fn phase() -> Result<Phase> {

@@ -10,16 +10,20 @@ mod probe;
 mod process;
 mod proxy;
 mod render;
+mod script;
 mod service;
+mod system;
 mod wait;
 
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use kubewright_node::ClusterId;
 
 /// The agent's `main`.
 pub fn main() -> ExitCode {
-    match run(std::env::args().nth(1).as_deref()) {
+    let words: Vec<String> = std::env::args().skip(1).collect();
+    match run(&words.iter().map(String::as_str).collect::<Vec<_>>()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             logs::note(format_args!("error: {error:#}"));
@@ -28,15 +32,12 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run(mode: Option<&str>) -> Result<()> {
+fn run(words: &[&str]) -> Result<()> {
     #[expect(deprecated, reason = "ring is the one TLS provider of the workspace")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(async {
-        match mode {
-            Some("call") => calls::answer_one().await,
-            Some("service") => service::run().await,
-            Some("proxy") => proxy::run().await,
+        match words { ["call"] => calls::answer_one().await, ["service"] => service::run().await, ["proxy"] => proxy::run().await, ["wipe", cluster] => system::wipe::wipe(&ClusterId::new(*cluster)).await,
             _ => bail!(
                 "this is kubewright-agent {}, which the kubewright command installs and runs on nodes",
                 env!("CARGO_PKG_VERSION")

@@ -3,7 +3,12 @@
 pub(crate) const LOCK: &str = "/run/kubewright-agent.lock";
 pub(crate) const STANDING: &str = "/var/lib/kubewright/standing.json";
 pub(crate) const NODE_CONFIG: &str = "/var/lib/kubewright/node.json";
+pub(crate) const LEDGER: &str = "/var/lib/kubewright/ledger.json";
+pub(crate) const HOOKS: &str = "/var/lib/kubewright/hooks.json";
 pub(crate) const QUARANTINE: &str = "/var/lib/kubewright/quarantine";
+pub(crate) const CONFIGURATION: &str = "/etc/kubewright";
+pub(crate) const PROXY_VARIABLES: &str = "/etc/kubewright/proxy.env";
+pub(crate) const POD_RESOLV_CONF: &str = "/etc/kubewright/resolv.conf";
 pub(crate) const API_SERVERS: &str = "/etc/kubewright/api-servers.json";
 pub(crate) const KUBEADM_CONFIG: &str = "/etc/kubewright/kubeadm.yaml";
 pub(crate) const KUBEADM_PATCHES: &str = "/etc/kubewright/patches";
@@ -21,6 +26,7 @@ pub(crate) const KUBELET_PKI: &str = "/var/lib/kubelet/pki";
 pub(crate) const UNITS: &str = "/etc/systemd/system";
 pub(crate) const CNI_CONFIG: &str = "/etc/cni/net.d/10-kubewright.conflist";
 pub(crate) const POD_LOGS: &str = "/var/log/pods";
+pub(crate) const CONTAINERD_DATA: &str = "/var/lib/containerd";
 pub(crate) const ETCD_DATA: &str = "/var/lib/etcd";
 
 pub(crate) const PKI: &str = "/etc/kubernetes/pki";

@@ -14,9 +14,17 @@ pub(crate) struct Output {
     pub(crate) stderr: String,
 }
 
+/// On Red Hat's systems, sudo leaves /usr/local out.
+const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+pub(crate) fn has_program(name: &str) -> bool {
+    std::env::split_paths(PATH).any(|folder| folder.join(name).is_file())
+}
+
 /// A command that dies with the call that started it.
 pub(crate) fn command(program: &str) -> Command {
     let mut command = Command::new(program);
+    command.env("PATH", PATH);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     command
 }
@@ -25,17 +33,21 @@ pub(crate) async fn run(program: &str, arguments: &[&str]) -> Result<Output> {
     run_with_input(program, arguments, b"").await
 }
 
-/// Fails with the end of the program's output unless it exits with 0.
 pub(crate) async fn run_with_input(
     program: &str,
     arguments: &[&str],
     input: &[u8],
 ) -> Result<Output> {
-    let mut child = command(program)
-        .args(arguments)
-        .stdin(Stdio::piped())
-        .spawn()
-        .with_context(|| format!("cannot start {program}"))?;
+    let mut command = command(program);
+    command.args(arguments);
+    finish(command, input).await
+}
+
+/// Fails with the end of the program's output unless it exits with 0.
+pub(crate) async fn finish(mut command: Command, input: &[u8]) -> Result<Output> {
+    let program = &command.as_std().get_program().to_string_lossy().into_owned();
+    let mut child =
+        command.stdin(Stdio::piped()).spawn().with_context(|| format!("cannot start {program}"))?;
     if let Some(mut stdin) = child.stdin.take() {
         stdin.write_all(input).await?;
     }
@@ -47,14 +59,22 @@ pub(crate) async fn run_with_input(
     if ended.status.success() {
         return Ok(output);
     }
-    let verbs = arguments.iter().copied().take_while(|argument| !argument.starts_with('-'));
-    let name = std::iter::once(program).chain(verbs).collect::<Vec<_>>().join(" ");
+    let arguments = command.as_std().get_args().map(|argument| argument.to_string_lossy());
+    let verbs = arguments.take_while(|argument| !argument.starts_with('-'));
+    let name = std::iter::once(program.into()).chain(verbs).collect::<Vec<_>>().join(" ");
     let log = logs::tail(program, output.stdout.lines().chain(output.stderr.lines()));
     Err(Failure::permanent(format!("`{name}` failed ({})", ended.status)).with_log(log).into())
 }
 
 pub(crate) async fn systemctl(arguments: &[&str]) -> Result<Output> {
     run("systemctl", arguments).await
+}
+
+/// In the namespace of Kubernetes.
+pub(crate) async fn ctr(arguments: &[&str]) -> Result<Output> {
+    let mut command = command("ctr");
+    command.args(arguments).env("CONTAINERD_NAMESPACE", "k8s.io");
+    finish(command, b"").await
 }
 
 #[cfg(test)]

@@ -14,7 +14,8 @@ use tokio::time::{sleep, timeout};
 use crate::probe::ApiProbe;
 use crate::{disk, logs, paths};
 
-pub(crate) const ADDRESS: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 7443));
+pub(crate) const ADDRESS: SocketAddr =
+    SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, kubewright_node::API_PROXY_PORT));
 
 /// Shorter than an API server's delay of its shutdown.
 const CHECK: Duration = Duration::from_secs(3);

@@ -6,6 +6,7 @@ use kubewright_node::{
     AGENT_PATH, Answer, Call, ClusterId, Digest, Failure, NodeName, Reply, Request,
 };
 
+use crate::upload::Upload;
 use crate::{Output, Provider};
 
 /// What `env` exits with when the program is not there.
@@ -13,15 +14,7 @@ const NOT_FOUND: i64 = 127;
 
 /// The agent bounds its own waits. These only catch a node that has stopped answering.
 const REPORT_LIMIT: Duration = Duration::from_secs(20);
-const CALL_LIMIT: Duration = Duration::from_mins(20);
-
-/// Takes the path, the size and the digest. An upload that is cut short replaces nothing.
-const INSTALL: &str = r#"set -e
-trap 'rm -f "$1.$$"' EXIT
-head -c "$2" >"$1.$$"
-echo "$3  $1.$$" | sha256sum --check --quiet
-chmod 755 "$1.$$"
-mv "$1.$$" "$1""#;
+pub(crate) const CALL_LIMIT: Duration = Duration::from_mins(20);
 
 #[derive(Debug)]
 pub struct AgentBinary {
@@ -34,6 +27,10 @@ impl AgentBinary {
         Self { digest: Digest::of_bytes(&bytes), bytes }
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     pub fn digest(&self) -> &Digest {
         &self.digest
     }
@@ -44,14 +41,9 @@ pub(crate) async fn install(
     node: &NodeName,
     agent: &AgentBinary,
 ) -> Result<(), Failure> {
-    let size = agent.bytes.len().to_string();
-    let command = ["sh", "-c", INSTALL, "install-agent", AGENT_PATH, &size, agent.digest.as_str()];
-    let output = within(CALL_LIMIT, provider.exec(node, &command, &agent.bytes)).await?;
-    if output.status == 0 {
-        Ok(())
-    } else {
-        Err(Failure::transient(exit_cause("the upload", &output)))
-    }
+    let (length, sha256) = (agent.bytes.len() as u64, &agent.digest);
+    let upload = Upload { name: "the agent", path: AGENT_PATH, mode: "755", length, sha256 };
+    upload.send(provider, node, &*agent.bytes).await
 }
 
 /// Gives `None` when the node has no agent.
@@ -66,7 +58,7 @@ pub(crate) async fn try_call(
     let mut line =
         serde_json::to_vec(&call).map_err(|error| Failure::permanent(error.to_string()))?;
     line.push(b'\n');
-    let output = within(limit, provider.exec(node, &["env", AGENT_PATH, "call"], &line)).await?;
+    let output = within(limit, provider.exec(node, &["env", AGENT_PATH, "call"], &*line)).await?;
     match output.status {
         0 => serde_json::from_slice::<Reply>(&output.stdout)
             .map_err(|error| {
@@ -88,7 +80,7 @@ pub(crate) async fn call(
     answer.ok_or_else(|| Failure::outcome_unknown(format!("{node} has no agent that runs")))
 }
 
-async fn within(
+pub(crate) async fn within(
     limit: Duration,
     exec: impl Future<Output = Result<Output, Failure>>,
 ) -> Result<Output, Failure> {
@@ -96,7 +88,7 @@ async fn within(
     tokio::time::timeout(limit, exec).await.map_err(late)?
 }
 
-fn exit_cause(what: &str, output: &Output) -> String {
+pub(crate) fn exit_cause(what: &str, output: &Output) -> String {
     format!(
         "{what} ended with status {}: {}",
         output.status,

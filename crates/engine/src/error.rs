@@ -9,6 +9,8 @@ pub enum Error {
     Observe(#[source] Failure),
     #[error("cannot {step}")]
     Step { step: Box<Summary>, source: Failure },
+    #[error("cannot check the hook {hook}")]
+    HookCheck { hook: String, source: Failure },
     #[error("the next step would {0}, which you have not approved")]
     NotApproved(Box<Summary>),
     #[error("\"{0}\" was done several times, and is still needed")]

@@ -1,6 +1,7 @@
 //! The loop: observe, plan, execute, and again until the plan is empty. It prints nothing.
 
 mod agent;
+mod drift;
 mod error;
 mod event;
 mod executor;
@@ -9,6 +10,8 @@ mod perform;
 pub mod pki;
 mod provider;
 mod rounds;
+mod software;
+mod upload;
 
 pub use agent::AgentBinary;
 pub use error::Error;
@@ -16,3 +19,4 @@ pub use event::Event;
 pub use observe::observe;
 pub use provider::{ChangeContext, ChangeOf, Output, Provider};
 pub use rounds::{Application, Approval, Engine, Goal, vetted};
+pub use software::{Kit, Parcel, Software};

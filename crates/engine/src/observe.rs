@@ -31,7 +31,7 @@ pub(crate) async fn list<P: Provider>(
     provider: &P,
     record: Option<&Record>,
 ) -> Result<Inventory<P::Infrastructure>, Error> {
-    let listing = || provider.observe(record.map(|record| &record.id));
+    let listing = || provider.observe(record);
     Ok(Inventory::of(crate::executor::retrying(listing, |_| {}).await.map_err(Error::Observe)?))
 }
 
@@ -41,7 +41,7 @@ pub(crate) async fn report(
     node: &NodeName,
 ) -> Fact<NodeReport> {
     match agent::try_call(provider, cluster, node, Request::Report).await {
-        Ok(Some(Answer::Node(report))) => Fact::Present(report),
+        Ok(Some(Answer::Node(report))) => Fact::Present(*report),
         Ok(Some(_)) => Fact::Unknown("its agent answered another question".to_owned()),
         Ok(None) => Fact::Absent,
         Err(failure) => Fact::Unknown(failure.cause),

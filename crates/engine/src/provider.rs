@@ -1,7 +1,9 @@
 //! What the engine needs of a place where machines run.
 
+use kubewright_hooks::Directory;
 use kubewright_node::{ClusterId, Failure, NodeName};
-use kubewright_plan::Infrastructure;
+use kubewright_plan::{Infrastructure, Record};
+use tokio::io::AsyncRead;
 use tokio_util::sync::CancellationToken;
 
 /// The half of a provider that does I/O. Its pure half is its [`Infrastructure`].
@@ -11,7 +13,7 @@ pub trait Provider {
     /// Lists what carries the cluster's name or its id. A listing that fails is an error, never empty.
     fn observe(
         &self,
-        cluster: Option<&ClusterId>,
+        record: Option<&Record>,
     ) -> impl Future<Output = Result<Self::Infrastructure, Failure>>;
 
     fn change(
@@ -26,8 +28,17 @@ pub trait Provider {
         &self,
         node: &NodeName,
         command: &[&str],
-        input: &[u8],
+        input: impl AsyncRead + Unpin,
     ) -> impl Future<Output = Result<Output, Failure>>;
+
+    /// The way to each node, for OpenSSH and Ansible.
+    fn directory(&self, record: &Record) -> Result<Directory, Failure> {
+        Err(Failure::permanent(format!(
+            "nodes of the {} provider run no SSH server",
+            record.provider
+        ))
+        .with_hint("`kubewright ssh NODE` reaches them in another way"))
+    }
 }
 
 pub type ChangeOf<P> = <<P as Provider>::Infrastructure as Infrastructure>::Change;

@@ -1,12 +1,12 @@
 //! Rounds of observing, planning and executing, until the plan is empty.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use kubewright_plan::{
-    Extent, Impact, Infrastructure, Intent, Inventory, Plan, Record, Summary, lint, plan_apply,
-    plan_destroy,
+    Extent, HookDrift, Impact, Infrastructure, Intent, Inventory, Plan, Record, Summary, lint,
+    plan_apply, plan_destroy,
 };
 use kubewright_spec::Spec;
 use kubewright_store::{Backend, Store, UserKey};
@@ -15,11 +15,12 @@ use tokio_util::sync::CancellationToken;
 
 use crate::executor::{self, Ending};
 use crate::perform::Round;
-use crate::{AgentBinary, ChangeOf, Error, Event, Provider, observe};
+use crate::{ChangeOf, Error, Event, Kit, Provider, observe};
 
 /// The same round is run this often, with a growing pause, before the loop gives up.
 const SAME_ROUND_LIMIT: u32 = 5;
 const PAUSE: Duration = Duration::from_secs(1);
+const LOCK_WATCH: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
 pub enum Goal<'a> {
@@ -31,12 +32,12 @@ pub enum Goal<'a> {
 pub struct Application<'a> {
     pub intent: &'a Intent,
     pub extent: Extent,
-    pub agent: &'a AgentBinary,
+    pub kit: &'a Kit,
 }
 
 impl<'a> Goal<'a> {
-    pub fn apply(intent: &'a Intent, agent: &'a AgentBinary, extent: Extent) -> Self {
-        Self::Apply(Application { intent, extent, agent })
+    pub fn apply(intent: &'a Intent, kit: &'a Kit, extent: Extent) -> Self {
+        Self::Apply(Application { intent, extent, kit })
     }
 }
 
@@ -64,12 +65,21 @@ impl Approval {
 pub struct Engine<'a, P, B> {
     pub(crate) provider: &'a P,
     pub(crate) store: Mutex<Store<B>>,
+    /// Tells of the lock even while a write of the store hangs.
+    pub(crate) backend: B,
     pub(crate) key: OnceCell<UserKey>,
+    pub(crate) hook_drift: RefCell<HookDrift>,
 }
 
-impl<'a, P: Provider, B: Backend> Engine<'a, P, B> {
+impl<'a, P: Provider, B: Backend + Clone> Engine<'a, P, B> {
     pub fn new(provider: &'a P, store: Store<B>) -> Self {
-        Self { provider, store: Mutex::new(store), key: OnceCell::new() }
+        Self {
+            provider,
+            backend: store.backend().clone(),
+            store: Mutex::new(store),
+            key: OnceCell::new(),
+            hook_drift: RefCell::default(),
+        }
     }
 
     /// Names the key that a new cluster's secrets are encrypted to.
@@ -85,12 +95,13 @@ impl<'a, P: Provider, B: Backend> Engine<'a, P, B> {
     pub async fn plan(&self, goal: Goal<'_>) -> Result<Plan<ChangeOf<P>>, Error> {
         let record = self.record().await;
         let record = record.as_ref();
-        let inventory = match goal {
+        let mut inventory = match goal {
             Goal::Apply(Application { extent: Extent::Cluster, .. }) => {
                 observe(self.provider, record).await?
             }
             Goal::Apply(_) | Goal::Destroy(_) => observe::list(self.provider, record).await?,
         };
+        inventory.hook_drift.clone_from(&self.hook_drift.borrow());
         let plan = match goal {
             Goal::Apply(Application { intent, extent, .. }) => {
                 plan_apply(intent, extent, record, &inventory)
@@ -100,8 +111,28 @@ impl<'a, P: Provider, B: Backend> Engine<'a, P, B> {
         vetted(plan, record, &inventory)
     }
 
-    /// The caller holds the store's lock.
+    /// The caller holds the store's lock. If that is lost, all work stops, as on `stop`.
     pub async fn run(
+        &self,
+        goal: Goal<'_>,
+        approval: &Approval,
+        stop: &CancellationToken,
+        events: &dyn Fn(Event<'_>),
+    ) -> Result<(), Error> {
+        let stop = stop.child_token();
+        let mut rounds = Box::pin(self.rounds(goal, approval, &stop, events));
+        loop {
+            if let Ok(outcome) = tokio::time::timeout(LOCK_WATCH, &mut rounds).await {
+                return outcome;
+            }
+            if let Err(lost) = self.backend.check_lock() {
+                stop.cancel();
+                return rounds.await.or(Err(lost.into()));
+            }
+        }
+    }
+
+    async fn rounds(
         &self,
         goal: Goal<'_>,
         approval: &Approval,

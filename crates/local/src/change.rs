@@ -17,7 +17,7 @@ use kubewright_node::{API_SERVER_PORT, ClusterId, Digest, Failure, NodeName};
 use kubewright_plan::Seat;
 use kubewright_spec::versions::PackagedRelease;
 
-use crate::docker::{failed_change, status, with_causes};
+use crate::docker::{failed_change, status};
 use crate::resources::{
     BALANCER, BalancerSpec, Kind, NODE_NETWORK, NodeNetwork, PUBLISHING_NETWORK, Power, docker_name,
 };
@@ -92,10 +92,7 @@ impl Local {
             .run_until_cancelled(build)
             .await
             .ok_or_else(|| Failure::permanent("interrupted"))?;
-        outcome.map_err(|error| Failure {
-            hint: error.hint(),
-            ..Failure::permanent(with_causes(&error))
-        })
+        Ok(outcome?)
     }
 
     async fn create_node_network(

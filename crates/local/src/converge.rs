@@ -7,6 +7,7 @@ use ipnet::Ipv4Net;
 use kubewright_node::{Digest, NodeName, Role};
 use kubewright_plan::{Draft, Impact, Intent, Refusal, StepId, Summary, Verb};
 use kubewright_spec::Provider;
+use kubewright_spec::versions::PackagedRelease;
 
 use crate::addresses::{self, overlaps};
 use crate::resources::{
@@ -134,7 +135,9 @@ impl Converger<'_> {
 
     /// The node image's tag, and the step that builds it if Docker lacks it.
     fn image(&mut self) -> Result<(String, Option<StepId>), Refusal> {
-        let tag = kubewright_node_image::tag(self.intent.packages);
+        let packages = PackagedRelease::find(&self.intent.spec.kubernetes.version.to_string())
+            .expect("other sources are refused, and so are versions that it lacks");
+        let tag = kubewright_node_image::tag(packages);
         if !self.resources.has_image && self.image_build.is_none() {
             if let missing @ [_, ..] = self.resources.missing_packages.as_slice() {
                 return Err(refusal(
@@ -147,8 +150,7 @@ impl Converger<'_> {
             }
             let summary =
                 Summary::new(Verb::Create, "image", &tag).with_detail("takes a few minutes, once");
-            self.image_build =
-                Some(self.draft.change(Change::BuildImage(self.intent.packages), summary, []));
+            self.image_build = Some(self.draft.change(Change::BuildImage(packages), summary, []));
         }
         Ok((tag, self.image_build))
     }
@@ -254,7 +256,7 @@ impl Converger<'_> {
 
 #[cfg(test)]
 mod tests {
-    use kubewright_plan::{Extent, Inventory, plan_apply};
+    use kubewright_plan::{Extent, Inputs, Inventory, plan_apply};
 
     use super::*;
 
@@ -265,8 +267,9 @@ mod tests {
              kubernetes: {{version: 1.34.3}}\n{keys}"
         );
         let file = kubewright_spec::parse(text.as_bytes()).unwrap();
-        let intent = Intent::new(&file, &crate::KEYS, Digest::new(""), &|_| unreachable!());
-        let plan = plan_apply(&intent.unwrap(), Extent::Cluster, None, &Inventory::of(docker));
+        let intent = Intent::new(&file, &crate::CAPABILITIES, &Inputs::default());
+        let plan =
+            plan_apply(&intent.unwrap(), Extent::Infrastructure, None, &Inventory::of(docker));
         let chosen =
             plan.changes().filter(|step| ["network", "load-balancer"].contains(&&*step.kind));
         let chosen = chosen.map(|step| step.detail.clone()).collect();

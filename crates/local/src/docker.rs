@@ -7,8 +7,10 @@ use std::path::PathBuf;
 use bollard::Docker;
 use bollard::errors::Error;
 use kubewright_engine::{ChangeContext, Output, Provider};
-use kubewright_node::{ClusterId, Failure, NodeName};
+use kubewright_node::{Failure, NodeName, with_causes};
+use kubewright_plan::Record;
 use kubewright_spec::Spec;
+use tokio::io::AsyncRead;
 
 use crate::{Change, Resources};
 
@@ -20,23 +22,37 @@ pub struct Local {
     pub(crate) containers: RefCell<BTreeMap<NodeName, String>>,
 }
 
-impl Local {
-    /// Uses `DOCKER_HOST`, or else Docker's usual socket. Downloads go to `cache`.
-    pub async fn connect(spec: &Spec, cache: PathBuf) -> Result<Self, Failure> {
-        let connect = async { Docker::connect_with_defaults()?.negotiate_version().await };
-        let docker = connect.await.map_err(|error| {
+/// Uses `DOCKER_HOST`, or else Docker's usual socket.
+pub async fn docker() -> Result<Docker, Failure> {
+    let connect = async { Docker::connect_with_defaults()?.negotiate_version().await };
+    connect.await.map_err(|error| {
             Failure::permanent(format!("cannot reach Docker: {}", with_causes(&error)))
                 .with_hint("start Docker and check that `docker ps` works for you, or set DOCKER_HOST to its socket")
-        })?;
-        Ok(Self { docker, spec: spec.clone(), cache, containers: RefCell::default() })
+        })
+}
+
+impl Local {
+    /// Downloads go to `cache`.
+    pub async fn connect(spec: &Spec, cache: PathBuf) -> Result<Self, Failure> {
+        Ok(Self {
+            docker: docker().await?,
+            spec: spec.clone(),
+            cache,
+            containers: RefCell::default(),
+        })
+    }
+
+    /// The id of the container of a node that was observed or created.
+    pub fn container(&self, node: &NodeName) -> Option<String> {
+        self.containers.borrow().get(node).cloned()
     }
 }
 
 impl Provider for Local {
     type Infrastructure = Resources;
 
-    async fn observe(&self, cluster: Option<&ClusterId>) -> Result<Resources, Failure> {
-        let resources = self.list(cluster).await?;
+    async fn observe(&self, record: Option<&Record>) -> Result<Resources, Failure> {
+        let resources = self.list(record.map(|record| &record.id)).await?;
         let containers =
             resources.nodes.iter().map(|(name, node)| (name.clone(), node.container.id.clone()));
         self.containers.replace(containers.collect());
@@ -51,20 +67,13 @@ impl Provider for Local {
         &self,
         node: &NodeName,
         command: &[&str],
-        input: &[u8],
+        input: impl AsyncRead + Unpin,
     ) -> Result<Output, Failure> {
-        let container = self.containers.borrow().get(node).cloned();
-        let container = container
+        let container = self
+            .container(node)
             .ok_or_else(|| Failure::outcome_unknown(format!("{node} has no container")))?;
         self.run_in(&container, command, input).await
     }
-}
-
-pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
-    let chain = std::iter::successors(Some(error), |error| error.source());
-    let mut messages: Vec<String> = chain.map(ToString::to_string).collect();
-    messages.dedup_by(|cause, effect| effect.contains(cause.as_str()));
-    messages.join(": ")
 }
 
 pub(crate) fn status(error: &Error) -> Option<u16> {

@@ -9,21 +9,22 @@ use bollard::models::ExecConfig;
 use bollard::query_parameters::LogsOptions;
 use futures::TryStreamExt as _;
 use kubewright_engine::Output;
-use kubewright_node::{Failure, LogTail};
-use tokio::io::AsyncWriteExt as _;
+use kubewright_node::{Failure, LogTail, with_causes};
+use tokio::io::{AsyncRead, BufReader};
 
 use crate::Local;
-use crate::docker::{failed_read, status, with_causes};
+use crate::docker::{failed_read, status};
 
 /// Docker may close a program's output a moment before it notes its exit.
 const EXIT_POLL: Duration = Duration::from_millis(10);
+const CHUNK: usize = 256 << 10;
 
 impl Local {
     pub(crate) async fn run_in(
         &self,
         container: &str,
         command: &[&str],
-        input: &[u8],
+        input: impl AsyncRead + Unpin,
     ) -> Result<Output, Failure> {
         let config = ExecConfig {
             cmd: Some(command.iter().copied().map(str::to_owned).collect()),
@@ -45,15 +46,16 @@ impl Local {
             .map_err(|error| Failure::outcome_unknown(with_causes(&error)))
     }
 
-    async fn attach(&self, exec: &str, input: &[u8]) -> Result<Output, Error> {
+    async fn attach(&self, exec: &str, input: impl AsyncRead + Unpin) -> Result<Output, Error> {
         let mut result = Output::default();
         if let StartExecResults::Attached { mut output, input: mut stdin } =
             self.docker.start_exec(exec, None).await?
         {
             let feed = async {
                 // A program that ends early takes no input; its exit status says why.
-                let _ = stdin.write_all(input).await;
-                let _ = stdin.flush().await;
+                let _ =
+                    tokio::io::copy_buf(&mut BufReader::with_capacity(CHUNK, input), &mut stdin)
+                        .await;
                 std::future::pending::<()>().await;
             };
             let drain = async {

@@ -10,13 +10,13 @@ mod labels;
 mod listing;
 mod resources;
 
-use kubewright_plan::ProviderKeys;
+use kubewright_plan::Capabilities;
 
-pub use docker::Local;
-pub use kubewright_node_image::GLIBC;
+pub use docker::{Local, docker};
 pub use resources::{Change, Resources};
 
-pub const KEYS: ProviderKeys = ProviderKeys {
+pub const CAPABILITIES: Capabilities = Capabilities {
+    blank_machines: false,
     honoured: &["network.cidr", "access.api.port"],
     meaningless: &[
         "tags",
@@ -42,5 +42,6 @@ pub const KEYS: ProviderKeys = ProviderKeys {
         "NODE.iam",
         "NODE.tags",
         "NODE.cloudInit",
+        "hooks.*.ansible",
     ],
 };

@@ -5,11 +5,11 @@ use std::net::{Ipv4Addr, TcpListener};
 
 use bollard::models::{ContainerSummary, ContainerSummaryStateEnum as State, Network};
 use bollard::query_parameters::{ListContainersOptions, ListVolumesOptions};
-use kubewright_node::{ClusterId, Digest, Failure, NodeName};
+use kubewright_node::{ClusterId, Digest, Failure, NodeName, with_causes};
 use kubewright_plan::Seat;
 use kubewright_spec::versions::PackagedRelease;
 
-use crate::docker::{failed_read, status, with_causes};
+use crate::docker::{failed_read, status};
 use crate::resources::{Balancer, Container, Kind, Node, NodeNetwork, Owned, Power, Resources};
 use crate::{Local, addresses, labels};
 

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
-use kubewright_node::{Digest, HostKind, NodeName};
+use kubewright_node::{Cpu, Digest, HostKind, NodeName};
 use kubewright_plan::{
-    ApiEndpoint, Draft, Impact, Infrastructure, Intent, Machine, Seat, Summary, Verb,
+    ApiEndpoint, Draft, Impact, Infrastructure, Intent, Machine, Platform, Seat, Summary, Verb,
 };
 use kubewright_spec::versions::PackagedRelease;
 use serde::Serialize;
@@ -148,7 +148,13 @@ impl Resources {
 impl Infrastructure for Resources {
     type Change = Change;
 
-    const HOST: HostKind = HostKind::Container;
+    fn host_kind(&self) -> HostKind {
+        HostKind::Container
+    }
+
+    fn platform(&self, _: &NodeName) -> Platform {
+        Platform { cpu: Cpu::Amd64, glibc: Some(kubewright_node_image::GLIBC) }
+    }
 
     fn machines(&self) -> BTreeMap<NodeName, Machine> {
         let machine = |node: &Node| Machine {
@@ -165,11 +171,11 @@ impl Infrastructure for Resources {
 
     fn api(&self) -> Option<ApiEndpoint> {
         let network = self.network?;
-        Some(ApiEndpoint {
-            host: Ipv4Addr::LOCALHOST.to_string(),
-            port: self.balancer.as_ref().map_or(network.default_api_port, |balancer| balancer.port),
-            aliases: vec!["localhost".to_owned(), addresses::balancer(network.range).to_string()],
-        })
+        Some(ApiEndpoint::balanced(
+            Ipv4Addr::LOCALHOST.to_string(),
+            self.balancer.as_ref().map_or(network.default_api_port, |balancer| balancer.port),
+            vec!["localhost".to_owned(), addresses::balancer(network.range).to_string()],
+        ))
     }
 
     fn problems(&self) -> Vec<String> {

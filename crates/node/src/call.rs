@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::etcd::{EtcdId, Founding};
 use crate::{
-    Addon, ClusterId, ClusterReport, Credentials, JoinToken, Marks, NodeConfig, NodeName,
-    NodeReport, Taint,
+    Addon, ClusterId, ClusterReport, Credentials, HookVersion, JoinToken, Marks, NodeConfig,
+    NodeName, NodeReport, Part, Secret, Taint,
 };
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -26,6 +26,13 @@ pub struct Call {
 pub enum Request {
     /// Describe the node.
     Report,
+    /// Name those of these parts that have no URL, and are neither installed nor uploaded whole.
+    Lacking(Vec<Part>),
+    /// Give a blank machine its system packages, its settings and these parts.
+    Install {
+        config: Box<NodeConfig>,
+        parts: Vec<Part>,
+    },
     /// Write the node's files and start its own units.
     Configure {
         config: Box<NodeConfig>,
@@ -46,6 +53,13 @@ pub enum Request {
     AwaitServices,
     /// Read the end of the kubelet's log.
     KubeletLog,
+    /// Run the user's script as root, and note the hook if it succeeds.
+    RunScript {
+        hook: HookVersion,
+        script: Secret,
+    },
+    /// Note that a hook has run here.
+    NoteHook(HookVersion),
 
     // The rest concern the whole cluster, and go to any control plane.
     /// Describe the cluster.
@@ -73,9 +87,10 @@ pub type Reply = Result<Answer, Failure>;
 #[serde(rename_all = "camelCase")]
 pub enum Answer {
     Done,
-    Node(NodeReport),
+    Node(Box<NodeReport>),
     Cluster(ClusterReport),
     Log(LogTail),
+    Lacking(Vec<Part>),
 }
 
 /// Why a step failed, be it on a node or at a provider.
@@ -139,3 +154,11 @@ impl fmt::Display for Failure {
 }
 
 impl std::error::Error for Failure {}
+
+/// An error and the errors behind it, on one line.
+pub fn with_causes(error: &dyn std::error::Error) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    let mut messages: Vec<String> = chain.map(ToString::to_string).collect();
+    messages.dedup_by(|cause, effect| effect.contains(cause.as_str()));
+    messages.join(": ")
+}

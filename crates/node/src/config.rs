@@ -10,7 +10,7 @@ use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{ClusterId, Digest, NodeName, Role, Secret, Taint};
+use crate::{ClusterId, Digest, NodeName, Role, Secret, System, Taint};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,6 +27,9 @@ pub struct NodeConfig {
     pub api_servers: Vec<Ipv4Addr>,
     pub kubelet: Tunable,
     pub files: Vec<File>,
+    /// Absent on a node whose image has all that it needs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub system: Option<System>,
     /// Absent on a worker.
     pub control_plane: Option<ControlPlane>,
 }
@@ -153,13 +156,14 @@ pub enum Section {
     Files,
     ControlPlane,
     Addons,
+    System,
 }
 
 impl Section {
-    /// Whether a node that runs Kubernetes takes a change with no restart.
+    /// Whether a node that runs Kubernetes takes a change with no restart of a pod.
     pub fn changes_in_place(self) -> bool {
         match self {
-            Self::ApiProxy | Self::Files | Self::Addons => true,
+            Self::ApiProxy | Self::Files | Self::Addons | Self::System => true,
             Self::Identity | Self::Release | Self::Network | Self::Kubelet | Self::ControlPlane => {
                 false
             }
@@ -178,6 +182,7 @@ impl fmt::Display for Section {
             Self::Files => "files",
             Self::ControlPlane => "control-plane settings",
             Self::Addons => "kube-proxy or CoreDNS settings",
+            Self::System => "proxy, certificates, registries or boot commands",
         })
     }
 }
@@ -235,6 +240,7 @@ impl NodeConfig {
             api_servers,
             kubelet,
             files,
+            system,
             control_plane,
         } = self;
         let mut sections = BTreeMap::from([
@@ -245,6 +251,7 @@ impl NodeConfig {
             (Section::Kubelet, Digest::of(kubelet)),
             (Section::Files, Digest::of(files)),
         ]);
+        sections.extend(system.iter().map(|system| (Section::System, Digest::of(system))));
         if let Some(control_plane) = control_plane {
             let ControlPlane {
                 certificate_names,

@@ -8,8 +8,9 @@ pub mod etcd;
 mod ids;
 mod marks;
 mod report;
+mod system;
 
-pub use call::{Answer, Call, Failure, FailureKind, LogTail, Reply, Request};
+pub use call::{Answer, Call, Failure, FailureKind, LogTail, Reply, Request, with_causes};
 pub use config::{
     Addon, Argument, Audit, Component, ControlPlane, Dns, File, Fingerprint, HostKind, Network,
     NodeConfig, PodNetwork, Release, Section, Tunable, Volume,
@@ -21,9 +22,17 @@ pub use report::{
     Certificate, ClusterReport, ControlPlaneReport, Fact, KubernetesNode, NodeReport, Phase,
     Standing,
 };
+pub use system::{
+    CLAIM_PATH, Claim, Cpu, Form, HookVersion, HttpProxy, Login, Part, Registry, System, UPLOADS,
+};
 
 /// Where the agent is installed on every node.
 pub const AGENT_PATH: &str = "/usr/local/bin/kubewright-agent";
 
 /// The port on which each API server listens.
 pub const API_SERVER_PORT: u16 = 6443;
+
+/// On each node's loopback.
+pub const API_PROXY_PORT: u16 = 7443;
+
+pub const VXLAN_PORT: u16 = 8472;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::etcd::{EtcdId, MemberStatus};
-use crate::{Addon, ClusterId, Digest, Fingerprint, Marks, NodeName};
+use crate::{Addon, ClusterId, Digest, Fingerprint, HookVersion, Marks, NodeName};
 
 /// An observation. A probe that failed gives `Unknown` with its cause, never `Absent`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +37,9 @@ pub struct NodeReport {
     pub down: Vec<String>,
     /// Present on a control plane that has been started.
     pub control_plane: Option<ControlPlaneReport>,
+    /// The digest with which each hook last succeeded.
+    #[serde(default)]
+    pub hooks: BTreeMap<String, Digest>,
 }
 
 impl NodeReport {
@@ -46,6 +49,10 @@ impl NodeReport {
 
     pub fn etcd(&self) -> Option<&MemberStatus> {
         self.control_plane.as_ref()?.etcd.present()
+    }
+
+    pub fn has_had(&self, hook: &HookVersion) -> bool {
+        self.hooks.get(&hook.name) == Some(&hook.digest)
     }
 
     pub fn api_ready(&self) -> bool {

@@ -16,6 +16,9 @@ pub fn plan_destroy<I: Infrastructure>(
     if spec.protect {
         draft.refuse(Refusal::Protected);
     }
+    for refusal in infrastructure.unseen() {
+        draft.refuse(refusal);
+    }
     let namesakes = infrastructure.namesakes();
     let Some(record) = record else {
         if !namesakes.is_empty() {

@@ -4,16 +4,29 @@ use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::net::Ipv4Addr;
 
-use kubewright_node::{ClusterReport, Fact, HostKind, NodeName, NodeReport};
+use kubewright_node::{ClusterReport, Cpu, Fact, HostKind, NodeName, NodeReport};
 
-use crate::{Draft, Intent, Seat};
+use crate::{Draft, Intent, Refusal, Seat};
 
 /// A provider's own view of what exists, and the pure half of that provider.
 pub trait Infrastructure {
     /// One call that changes something at the provider.
     type Change: Debug;
 
-    const HOST: HostKind;
+    fn host_kind(&self) -> HostKind;
+
+    /// What a machine runs on, or will once it is made.
+    fn platform(&self, node: &NodeName) -> Platform;
+
+    /// Why `apply` may do nothing.
+    fn unfit(&self) -> Vec<Refusal> {
+        Vec::new()
+    }
+
+    /// Why `destroy` may do nothing: a part of the listing is unknown.
+    fn unseen(&self) -> Vec<Refusal> {
+        Vec::new()
+    }
 
     /// The machines that carry the cluster's id.
     fn machines(&self) -> BTreeMap<NodeName, Machine>;
@@ -43,6 +56,13 @@ pub struct Machine {
     pub running: bool,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Platform {
+    pub cpu: Cpu,
+    /// Absent while it is unknown.
+    pub glibc: Option<(u32, u32)>,
+}
+
 /// How people reach the API.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ApiEndpoint {
@@ -50,13 +70,32 @@ pub struct ApiEndpoint {
     pub port: u16,
     /// Other names and addresses that lead to it.
     pub aliases: Vec<String>,
+    /// Without a load balancer, `host` is one control plane's.
+    pub is_balanced: bool,
+    /// The hosts at which single control planes can be reached, those that answer first.
+    pub control_planes: Vec<(NodeName, String)>,
 }
 
 impl ApiEndpoint {
+    pub fn balanced(host: String, port: u16, aliases: Vec<String>) -> Self {
+        Self { host, port, aliases, is_balanced: true, control_planes: Vec::new() }
+    }
+
     pub fn url(&self) -> String {
-        format!("https://{}:{}", self.host, self.port)
+        Self::url_of(&self.host, self.port)
+    }
+
+    pub fn url_of(host: &str, port: u16) -> String {
+        if host.contains(':') {
+            format!("https://[{host}]:{port}")
+        } else {
+            format!("https://{host}:{port}")
+        }
     }
 }
+
+/// The tasks that a playbook would change, by hook and node.
+pub type HookDrift = BTreeMap<(String, NodeName), Vec<String>>;
 
 #[derive(Debug, Clone)]
 pub struct Inventory<I> {
@@ -66,6 +105,8 @@ pub struct Inventory<I> {
     pub reports: BTreeMap<NodeName, Fact<NodeReport>>,
     /// With the control plane that answered. `Absent` when no control plane is part of a formed cluster.
     pub cluster: Fact<(NodeName, ClusterReport)>,
+    /// Empty unless the user has asked for a check.
+    pub hook_drift: HookDrift,
 }
 
 impl<I: Infrastructure> Inventory<I> {
@@ -76,6 +117,7 @@ impl<I: Infrastructure> Inventory<I> {
             infrastructure,
             reports: BTreeMap::new(),
             cluster: Fact::Absent,
+            hook_drift: HookDrift::new(),
         }
     }
 

@@ -14,10 +14,10 @@ mod step;
 pub use apply::{Extent, plan_apply};
 pub use destroy::plan_destroy;
 pub use health::{EtcdHealth, Health, NodeHealth, assess};
-pub use intent::{Intent, ProviderKeys, Topology};
-pub use inventory::{ApiEndpoint, Infrastructure, Inventory, Machine};
+pub use intent::{AgentBuild, Capabilities, Hook, HookBody, Inputs, Intent, Supply, Topology};
+pub use inventory::{ApiEndpoint, HookDrift, Infrastructure, Inventory, Machine, Platform};
 pub use lint::lint;
-pub use record::{Formation, Record};
+pub use record::{Formation, KnownHost, Memo, Record};
 pub use refusal::Refusal;
 pub use roster::{Roster, Seat};
 pub use step::{

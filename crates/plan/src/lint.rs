@@ -37,6 +37,11 @@ pub fn lint<I: Infrastructure>(
             {
                 "could start over on a formed cluster"
             }
+            Action::InstallSoftware(node, _)
+                if inventory.reports.get(node).is_none_or(|report| !proves_unformed(report)) =>
+            {
+                "could replace the software of a live node"
+            }
             Action::Node(_, NodeAction::Found) if !after_record[id.0] => {
                 "comes before the founders are recorded"
             }

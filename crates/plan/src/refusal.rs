@@ -1,7 +1,7 @@
 //! Why a plan may not run.
 
 use kubewright_node::etcd::EtcdId;
-use kubewright_node::{ClusterId, NodeName, Section};
+use kubewright_node::{ClusterId, Cpu, NodeName, Section};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
@@ -39,8 +39,23 @@ pub enum Refusal {
         "the file changes the {0} of running nodes; rolling out such a change is not built yet"
     )]
     NeedsRestart(Section),
+    #[error("{0} has moved between the control planes and the workers")]
+    RoleChanged(NodeName),
+    #[error("there is no kubewright-agent for {0} nodes")]
+    NoAgent(Cpu),
+    #[error("{node} has glibc {}.{}, and the agent needs {}.{}", found.0, found.1, needed.0, needed.1)]
+    AgentTooNew { node: NodeName, found: (u32, u32), needed: (u32, u32) },
+    #[error("a node needs its software, but {0}")]
+    NoBundle(String),
+    #[error("the artifacts hold nothing for {cpu}, which {node} is")]
+    NoSoftware { node: NodeName, cpu: Cpu },
+    #[error("the cluster runs {running}, and these artifacts hold {offered}")]
+    SupplyChanged { running: String, offered: String },
     #[error("{message}")]
     Provider { message: String, hint: String },
+    /// The user may overrule it with `--waive` and this text.
+    #[error("{message}")]
+    Check { message: String, hint: String, waiver: String },
 }
 
 impl Refusal {
@@ -75,10 +90,21 @@ impl Refusal {
             Self::VersionChanged { .. }
             | Self::ControlPlaneCountChanged { .. }
             | Self::NodeRemoved(_)
+            | Self::RoleChanged(_)
             | Self::NeedsRestart(_) => {
                 "undo the change in the cluster file, or destroy the cluster and apply again"
             }
-            Self::Provider { hint, .. } => hint,
+            Self::NoAgent(_) | Self::AgentTooNew { .. } => {
+                "put a static Linux build of kubewright-agent beside kubewright, or name one under `artifacts.agent`"
+            }
+            Self::NoBundle(_) => "get the cluster's bundle, or make one with `kubewright bundle`",
+            Self::NoSoftware { .. } => {
+                "use `artifacts.source: upstream`, or `kubewright bundle --arch`"
+            }
+            Self::SupplyChanged { .. } => {
+                "use the source or the bundle that the cluster was made from"
+            }
+            Self::Provider { hint, .. } | Self::Check { hint, .. } => hint,
         }
     }
 }

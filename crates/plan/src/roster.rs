@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use kubewright_node::{NodeName, Role};
-use kubewright_spec::Spec;
+use kubewright_spec::{Host, Spec};
+use serde::{Deserialize, Serialize};
 
 /// A node's place in the cluster.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Seat {
     ControlPlane,
     Pool(String),
@@ -28,31 +30,41 @@ impl Seat {
     }
 }
 
-/// Control planes first, then each pool; within each, by number.
-#[derive(Debug, Clone)]
+/// Control planes first, then each pool; within each, by number or as the file lists them.
+#[derive(Debug, Clone, Default)]
 pub struct Roster {
     order: Vec<NodeName>,
     seats: BTreeMap<NodeName, Seat>,
+    hosts: BTreeMap<NodeName, Host>,
 }
 
 impl Roster {
     pub fn of(spec: &Spec) -> Self {
-        let pools = spec
-            .pools
-            .iter()
-            .map(|(name, pool)| (Seat::Pool(name.to_string()), pool.initial_count()));
-        let mut roster = Self { order: Vec::new(), seats: BTreeMap::new() };
-        for (seat, count) in
-            std::iter::once((Seat::ControlPlane, spec.control_plane_count())).chain(pools)
-        {
-            for number in 1..=count {
-                let name =
-                    NodeName::new(format!("{}-{number}", seat.pool().unwrap_or("control-plane")));
-                roster.order.push(name.clone());
-                roster.seats.insert(name, seat.clone());
-            }
+        let mut roster = Self::default();
+        let hosts = spec.control_plane.hosts.as_deref();
+        roster.add(&Seat::ControlPlane, spec.control_plane_count(), hosts);
+        for (name, pool) in &spec.pools {
+            roster.add(&Seat::Pool(name.to_string()), pool.initial_count(), pool.hosts.as_deref());
         }
         roster
+    }
+
+    fn add(&mut self, seat: &Seat, count: u32, hosts: Option<&[Host]>) {
+        let prefix = seat.pool().unwrap_or("control-plane");
+        let mut hosts = hosts.unwrap_or_default().iter();
+        for number in 1..=count {
+            let host = hosts.next();
+            let numbered = || format!("{prefix}-{number}");
+            let name = NodeName::new(host.map_or_else(numbered, |host| host.name.to_string()));
+            self.hosts.extend(host.map(|host| (name.clone(), host.clone())));
+            self.order.push(name.clone());
+            self.seats.insert(name, seat.clone());
+        }
+    }
+
+    /// Present for a machine that the file lists.
+    pub fn host(&self, node: &NodeName) -> Option<&Host> {
+        self.hosts.get(node)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&NodeName, &Seat)> {

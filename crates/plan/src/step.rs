@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use kubewright_node::etcd::EtcdId;
-use kubewright_node::{Addon, NodeName};
+use kubewright_node::{Addon, Cpu, NodeName};
 use serde::{Deserialize, Serialize};
 
-use crate::{Refusal, Topology};
+use crate::{Memo, Refusal, Topology};
 
 /// A step's place in its plan.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,7 +27,16 @@ pub enum Action<Change> {
     /// Make the cluster's id and keys, and store them.
     CreateIdentity,
     Provider(Change),
-    InstallAgent(NodeName),
+    Remember(Memo),
+    /// Encrypt the secrets to the file's recipients.
+    Reencrypt,
+    InstallAgent(NodeName, Cpu),
+    /// Give a blank machine its software.
+    InstallSoftware(NodeName, Cpu),
+    Hook {
+        name: String,
+        nodes: Vec<NodeName>,
+    },
     /// Store a new attempt at the first start.
     RecordFounders,
     /// The commit point: check the founders' etcd, and store that the cluster is formed.
@@ -212,6 +221,15 @@ impl<Change> Draft<Change> {
         after: impl IntoIterator<Item = StepId>,
     ) -> StepId {
         self.add(Action::Provider(change), summary, after.into_iter().chain(self.gate))
+    }
+
+    pub fn remember(
+        &mut self,
+        memo: Memo,
+        summary: Summary,
+        after: impl IntoIterator<Item = StepId>,
+    ) -> StepId {
+        self.add(Action::Remember(memo), summary, after.into_iter().chain(self.gate))
     }
 
     /// Notes that a machine runs once this step is done.

@@ -1,20 +1,20 @@
 //! From a cluster file to what its nodes get. The simulator tests the plans.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::path::Path;
 
-use kubewright_node::{ClusterId, Digest, HostKind, NodeConfig, NodeName};
-use kubewright_plan::{ApiEndpoint, Formation, Intent, ProviderKeys, Record, Topology};
+use kubewright_node::{ClusterId, HostKind, NodeConfig, NodeName};
+use kubewright_plan::{ApiEndpoint, Capabilities, Inputs, Intent, Topology};
 
 /// `kubernetes` continues that section, and may go on with other sections.
 fn intent(kubernetes: &str) -> Result<Intent, Vec<String>> {
     let head = "version: 1\nname: demo\nprovider: {local: {}}\nartifacts: {source: packages}";
     let text = format!("{head}\nkubernetes:\n  version: 1.34.3\n{kubernetes}");
     let file = kubewright_spec::parse(text.as_bytes()).expect("the file is valid");
-    let keys = ProviderKeys { honoured: &[], meaningless: &["NODE.machine"] };
+    let keys = Capabilities { meaningless: &["NODE.machine"], ..Capabilities::default() };
     let read = |_: &Path| Ok(b"contents".to_vec());
-    Intent::new(&file, &keys, Digest::new("agent"), &read)
+    Intent::new(&file, &keys, &Inputs { file: &read, ..Inputs::default() })
         .map_err(|problems| problems.into_iter().map(|problem| problem.message).collect())
 }
 
@@ -22,17 +22,10 @@ fn first_node(kubernetes: &str) -> NodeConfig {
     let intent = intent(kubernetes).expect("every key is built");
     let node = NodeName::new("control-plane-1");
     let addresses = BTreeMap::from([(node.clone(), Ipv4Addr::new(192, 0, 2, 1))]);
-    let api = ApiEndpoint { host: "api.example".into(), port: 6443, aliases: Vec::new() };
+    let api = ApiEndpoint::balanced("api.example".into(), 6443, Vec::new());
     let topology =
         Topology { host: HostKind::Machine, api, control_planes: addresses.clone(), addresses };
-    let record = Record {
-        id: ClusterId::new("id"),
-        name: "demo".into(),
-        provider: "local".into(),
-        release: intent.release(),
-        formation: Formation::Unformed,
-        journal: BTreeSet::new(),
-    };
+    let record = intent.first_record(ClusterId::new("id")).expect("packages need no bundle");
     intent.node_config(&record, &topology, &node)
 }
 

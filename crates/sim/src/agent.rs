@@ -96,13 +96,29 @@ impl Agent<'_> {
 
     async fn answer(&self, request: Request) -> Reply {
         match request {
-            Request::Report => return self.report().await.map(Answer::Node),
+            Request::Report => return self.report().await.map(Box::new).map(Answer::Node),
             Request::KubeletLog => {
                 let lines = vec![format!("the kubelet of {} is unwell", self.node)];
                 return Ok(Answer::Log(LogTail { source: "kubelet".to_owned(), lines }));
             }
             Request::Configure { config, credentials } => {
                 self.configure(*config, credentials).await
+            }
+            Request::Lacking(_) => return Ok(Answer::Lacking(Vec::new())),
+            Request::Install { parts, .. } => {
+                assert!(!self.machine().phase().is_live(), "{} is live", self.node);
+                let software = parts.into_iter().map(|part| part.sha256).collect();
+                self.effect("installing", |machine| machine.software = software).await
+            }
+            Request::RunScript { hook, .. } => {
+                self.effect("a script", |machine| {
+                    if machine.hooks.insert(hook.name.clone(), hook.digest.clone())
+                        != Some(hook.digest)
+                    {
+                        machine.scripts_run.push((hook.name, machine.phase()));
+                    }
+                })
+                .await
             }
             Request::Reset => self.reset().await,
             Request::Found(founding) => self.found(founding).await,
@@ -134,6 +150,7 @@ impl Agent<'_> {
         Ok(NodeReport {
             agent: machine.agent.expect("an agent answers"),
             standing: machine.standing,
+            hooks: machine.hooks,
             down: down.collect(),
             control_plane: etcd.map(|status| ControlPlaneReport {
                 api_ready: status.healthy,
@@ -144,6 +161,11 @@ impl Agent<'_> {
     }
 
     async fn configure(&self, config: NodeConfig, credentials: Credentials) -> Result<(), Failure> {
+        assert!(
+            config.system.is_none() || !self.machine().software.is_empty(),
+            "{} is blank",
+            self.node
+        );
         let claim = Standing {
             cluster: config.cluster.clone(),
             fingerprint: Fingerprint::default(),

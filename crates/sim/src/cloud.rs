@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use kubewright_engine::{ChangeContext, Output, Provider};
-use kubewright_node::{ClusterId, Failure, HostKind, NodeName};
+use kubewright_node::{ClusterId, Cpu, Failure, HostKind, NodeName};
 use kubewright_plan::{
-    ApiEndpoint, Draft, Impact, Infrastructure, Intent, Machine, Seat, Summary, Verb,
+    ApiEndpoint, Draft, Impact, Infrastructure, Intent, Machine, Platform, Record, Seat, Summary,
+    Verb,
 };
+
+use tokio::io::{AsyncRead, AsyncReadExt as _};
 
 use crate::faults::Timeline;
 use crate::{Cloud, agent, world};
@@ -37,7 +40,8 @@ pub(crate) struct Listing {
 impl Provider for SimProvider<'_> {
     type Infrastructure = Listing;
 
-    async fn observe(&self, cluster: Option<&ClusterId>) -> Result<Listing, Failure> {
+    async fn observe(&self, record: Option<&Record>) -> Result<Listing, Failure> {
+        let cluster = record.map(|record| &record.id);
         let failed_read = |failure: Failure| Failure::transient(failure.cause);
         self.timeline.before("listing").await.map_err(failed_read)?;
         let (cloud, mut listing) = (self.cloud.borrow(), Listing::default());
@@ -70,9 +74,11 @@ impl Provider for SimProvider<'_> {
         &self,
         node: &NodeName,
         command: &[&str],
-        input: &[u8],
+        mut input: impl AsyncRead + Unpin,
     ) -> Result<Output, Failure> {
-        agent::exec(self, node, command, input).await
+        let mut bytes = Vec::new();
+        input.read_to_end(&mut bytes).await.expect("the input is in memory");
+        agent::exec(self, node, command, &bytes).await
     }
 }
 
@@ -95,6 +101,9 @@ fn make(cloud: &mut Cloud, change: &Change, cluster: &ClusterId) {
                 standing: None,
                 config: None,
                 etcd: None,
+                software: Vec::new(),
+                hooks: BTreeMap::new(),
+                scripts_run: Vec::new(),
             };
             assert!(cloud.machines.insert(name.clone(), machine).is_none(), "a second {name}");
         }
@@ -118,7 +127,13 @@ fn deletion(node: &NodeName) -> (Change, Summary) {
 impl Infrastructure for Listing {
     type Change = Change;
 
-    const HOST: HostKind = HostKind::Machine;
+    fn host_kind(&self) -> HostKind {
+        HostKind::Machine
+    }
+
+    fn platform(&self, _: &NodeName) -> Platform {
+        Platform { cpu: Cpu::Amd64, glibc: None }
+    }
 
     fn machines(&self) -> BTreeMap<NodeName, Machine> {
         self.machines.clone()
@@ -130,7 +145,7 @@ impl Infrastructure for Listing {
 
     fn api(&self) -> Option<ApiEndpoint> {
         let host = "api.example".to_owned();
-        self.has_network.then_some(ApiEndpoint { host, port: 6443, aliases: Vec::new() })
+        self.has_network.then_some(ApiEndpoint::balanced(host, 6443, Vec::new()))
     }
 
     fn problems(&self) -> Vec<String> {

@@ -4,13 +4,17 @@ use std::cell::RefCell;
 use std::path::Path;
 
 use jiff::Timestamp;
-use kubewright_engine::{AgentBinary, Approval, Engine, Error, Goal, observe};
-use kubewright_plan::{Extent, Health, Intent, ProviderKeys, Record, Summary, assess};
+use kubewright_engine::{AgentBinary, Approval, Engine, Error, Goal, Kit, observe};
+use kubewright_node::Cpu;
+use kubewright_plan::{
+    AgentBuild, Capabilities, Extent, Health, Inputs, Intent, Record, Summary, assess,
+};
 use kubewright_store::{Store, UserKey};
 use secrecy::ExposeSecret as _;
 
 use crate::cloud::SimProvider;
 use crate::faults::Timeline;
+use crate::software::Downloads;
 use crate::store::{Memory, record_in};
 use crate::{Cloud, Fault};
 
@@ -22,6 +26,8 @@ pub struct Sim {
     pub cloud: Cloud,
     /// The contents of the agent's binary.
     pub agent: &'static str,
+    /// What the download site serves. With it, new machines are blank.
+    pub downloads: Option<&'static str>,
     pub seed: u64,
     key: UserKey,
 }
@@ -38,12 +44,12 @@ struct Run<'a> {
     engine: Engine<'a, SimProvider<'a>, Memory<'a>>,
     provider: &'a SimProvider<'a>,
     intent: Intent,
-    agent: AgentBinary,
+    kit: Kit,
 }
 
 impl Run<'_> {
     fn apply(&self) -> Goal<'_> {
-        Goal::apply(&self.intent, &self.agent, Extent::Cluster)
+        Goal::apply(&self.intent, &self.kit, Extent::Cluster)
     }
 
     async fn to(&self, goal: Goal<'_>, approval: &Approval) -> Result<(), Error> {
@@ -60,6 +66,7 @@ impl Sim {
             state: None,
             cloud: Cloud::default(),
             agent: "an agent",
+            downloads: None,
             seed: 0,
             key: key.expect("a new key is valid"),
         }
@@ -121,10 +128,15 @@ impl Sim {
     ) -> (Option<T>, Vec<String>) {
         let file = kubewright_spec::parse(self.file.as_bytes()).expect("the file is valid");
         let agent = AgentBinary::new(self.agent.into());
-        let keys = ProviderKeys { honoured: &[], meaningless: &[] };
+        let capabilities =
+            Capabilities { blank_machines: self.downloads.is_some(), ..Capabilities::default() };
         let read = |path: &Path| Ok(path.to_string_lossy().as_bytes().to_vec());
-        let intent = Intent::new(&file, &keys, agent.digest().clone(), &read);
-        let intent = intent.expect("every key is built");
+        let agents =
+            [(Cpu::Amd64, AgentBuild { digest: agent.digest().clone(), glibc: None })].into();
+        let inputs = Inputs { agents, file: &read, ..Inputs::default() };
+        let intent = Intent::new(&file, &capabilities, &inputs).expect("every key is built");
+        let software = Box::new(Downloads(self.downloads.unwrap_or_default()));
+        let kit = Kit { agents: [(Cpu::Amd64, agent)].into(), software };
 
         let timeline = Timeline::new(self.seed, fault);
         let cloud = RefCell::new(std::mem::take(&mut self.cloud));
@@ -135,7 +147,7 @@ impl Sim {
             let store = Store::open(memory, file.spec.name.as_str(), || Ok(self.key.clone())).await;
             let engine = Engine::new(provider, store.expect("the state opens"));
             engine.encrypt_to(self.key.clone());
-            command(&Run { engine, provider, intent, agent }).await
+            command(&Run { engine, provider, intent, kit }).await
         };
         let runtime =
             tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();

@@ -8,6 +8,7 @@ mod api;
 mod cloud;
 mod command;
 mod faults;
+mod software;
 mod store;
 mod world;
 

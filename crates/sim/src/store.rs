@@ -9,6 +9,7 @@ use kubewright_store::{Backend, Error};
 use crate::Cloud;
 use crate::faults::Timeline;
 
+#[derive(Clone)]
 pub(crate) struct Memory<'a> {
     pub(crate) document: &'a RefCell<Option<Vec<u8>>>,
     pub(crate) cloud: &'a RefCell<Cloud>,

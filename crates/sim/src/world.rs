@@ -34,6 +34,10 @@ pub struct Machine {
     pub standing: Option<Standing>,
     pub config: Option<NodeConfig>,
     pub etcd: Option<(EtcdId, Founding)>,
+    pub software: Vec<Digest>,
+    pub hooks: BTreeMap<String, Digest>,
+    /// The hook of each script that has run, with the phase that it found.
+    pub scripts_run: Vec<(String, Phase)>,
 }
 
 #[derive(Debug, Clone)]

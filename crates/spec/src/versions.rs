@@ -118,6 +118,12 @@ const COREDNS_1_8_4: CondaPackage = CondaPackage {
     sha256: "c08a38880c25d4e5ac2be81f308530d3be55a25b7ee6cbeea67552a449273c7e",
 };
 
+/// The runc of machines. Debian 13's own needs a newer glibc than Debian 12 has.
+pub const PACKAGED_RUNC: CondaPackage = CondaPackage {
+    file: "runc-1.4.1-hc050d84_0.conda",
+    sha256: "6966bf948a415cb97c4858720245dfe7083d9ecbd3a5260671bb65f92c891250",
+};
+
 pub const PACKAGED_RELEASES: &[PackagedRelease] = &[
     PackagedRelease {
         kubernetes: "1.33.4",

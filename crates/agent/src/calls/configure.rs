@@ -9,8 +9,9 @@ use kubewright_node::{Credentials, Fingerprint, NodeConfig, Phase, Standing};
 use super::serving;
 use crate::disk::{self, PRIVATE, PUBLIC};
 use crate::process::{self, systemctl};
-use crate::render::units::{AGENT, KUBELET, PROXY};
-use crate::{paths, render, wait};
+use crate::render::units::{AGENT, CONTAINERD, KUBELET, PROXY};
+use crate::system::ledger::Ledger;
+use crate::{paths, render, system, wait};
 
 pub(super) async fn configure(config: &NodeConfig, credentials: &Credentials) -> Result<()> {
     ensure!(
@@ -36,10 +37,11 @@ pub(super) async fn configure(config: &NodeConfig, credentials: &Credentials) ->
         });
     disk::write_json(paths::STANDING, &standing, PUBLIC)?;
 
-    let previous = disk::read_json::<NodeConfig>(paths::NODE_CONFIG)?;
-    if let Some(previous) = &previous {
-        remove_unlisted_files(previous, config)?;
+    if let Some(settings) = &config.system {
+        system::prepare(config, settings, &[]).await?;
     }
+    let previous = disk::read_json::<NodeConfig>(paths::NODE_CONFIG)?;
+    make_room_for_files(previous.as_ref(), config)?;
     disk::write_json(paths::NODE_CONFIG, config, PRIVATE)?;
     for file in render::files(config, credentials)? {
         disk::write(&file.path, &file.contents, file.mode)?;
@@ -53,16 +55,21 @@ pub(super) async fn configure(config: &NodeConfig, credentials: &Credentials) ->
     if previous.is_some() {
         systemctl(&["daemon-reload"]).await?;
     }
-    systemctl(&["start", "containerd", PROXY, AGENT]).await?;
+    systemctl(&["start", CONTAINERD, PROXY, AGENT]).await?;
 
     standing.fingerprint = config.fingerprint();
     disk::write_json(paths::STANDING, &standing, PUBLIC)
 }
 
-fn remove_unlisted_files(previous: &NodeConfig, config: &NodeConfig) -> Result<()> {
-    let unlisted =
-        previous.files.iter().filter(|old| config.files.iter().all(|new| new.path != old.path));
-    unlisted.map(|file| &file.path).try_for_each(disk::remove)
+/// A file of the user's that is no longer listed goes, and the one that it displaced comes back.
+fn make_room_for_files(previous: Option<&NodeConfig>, config: &NodeConfig) -> Result<()> {
+    let mut ledger = Ledger::read()?;
+    for old in previous.iter().flat_map(|previous| &previous.files) {
+        if config.files.iter().all(|new| new.path != old.path) {
+            ledger.give_back(&old.path)?;
+        }
+    }
+    config.files.iter().try_for_each(|file| ledger.take(&file.path))
 }
 
 /// `kubeadm init` only warns of a misspelt key in the kubelet's or kube-proxy's configuration.

@@ -2,9 +2,11 @@
 
 mod configure;
 mod found;
+mod hooks;
+mod install;
 mod join;
 mod report;
-mod reset;
+pub(crate) mod reset;
 mod seed;
 mod serving;
 
@@ -15,6 +17,7 @@ use tokio::io::{AsyncBufReadExt as _, AsyncReadExt as _, AsyncWriteExt as _, Buf
 use crate::cluster::{addons, nodes, setup, survey};
 use crate::probe::services::Services;
 use crate::render::units::KUBELET;
+use crate::system::parts;
 use crate::{disk, logs};
 
 pub(crate) async fn answer_one() -> Result<()> {
@@ -35,16 +38,17 @@ pub(crate) async fn answer_one() -> Result<()> {
 }
 
 async fn answer(Call { cluster, request }: Call) -> Result<Answer> {
-    if !matches!(request, Request::Report)
-        && let Some(owner) =
-            disk::standing()?.map(|standing| standing.cluster).filter(|owner| *owner != cluster)
-    {
-        bail!("the node belongs to the cluster with id {owner}");
+    if !matches!(request, Request::Report) {
+        disk::check_owner(&cluster)?;
     }
     match request {
-        Request::Report => return Ok(Answer::Node(report::report().await?)),
+        Request::Report => return Ok(Answer::Node(Box::new(report::report().await?))),
         Request::Survey => return Ok(Answer::Cluster(survey::survey().await?)),
         Request::KubeletLog => return Ok(Answer::Log(logs::of_unit(KUBELET).await)),
+        Request::Lacking(wanted) => return Ok(Answer::Lacking(parts::lacking(wanted)?)),
+        Request::Install { config, parts } => install::install(&config, &parts).await,
+        Request::RunScript { hook, script } => hooks::run_and_note(hook, Some(script)).await,
+        Request::NoteHook(hook) => hooks::run_and_note(hook, None).await,
         Request::Configure { config, credentials } => {
             configure::configure(&config, &credentials).await
         }

@@ -14,6 +14,7 @@ pub(super) async fn report() -> Result<NodeReport> {
         standing: disk::standing()?,
         down: Vec::new(),
         control_plane: None,
+        hooks: super::hooks::had()?,
     };
     if matches!(report.phase(), Phase::Idle | Phase::Founding | Phase::Joining) {
         return Ok(report);

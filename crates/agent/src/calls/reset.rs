@@ -5,7 +5,7 @@ use kubewright_node::Phase;
 
 use super::{out_of_turn, seed};
 use crate::process::{self, systemctl};
-use crate::render::units::{AGENT, KUBELET, PROXY};
+use crate::render::units::{AGENT, CONTAINERD, KUBELET, PROXY};
 use crate::{disk, paths};
 
 pub(super) async fn reset() -> Result<()> {
@@ -18,7 +18,17 @@ pub(super) async fn reset() -> Result<()> {
     // A reset that is cut short must not look like a running founder.
     disk::set_phase(Phase::Founding)?;
     systemctl(&["stop", KUBELET, AGENT, PROXY]).await?;
-    systemctl(&["start", "containerd"]).await?;
+    remove_pods().await?;
+    for folder in [&format!("{}/member", paths::ETCD_DATA), paths::POD_LOGS] {
+        disk::unless_missing(fs_err::remove_dir_all(folder))?;
+    }
+    disk::remove(paths::CNI_CONFIG)?;
+    disk::remove(paths::STANDING)
+}
+
+/// The kubelet must have stopped. Its volumes are unmounted, and its certificates go too.
+pub(crate) async fn remove_pods() -> Result<()> {
+    systemctl(&["start", CONTAINERD]).await?;
     seed::remove_leftover().await?;
     // With these, kubeadm would first wait for an API server that may never answer.
     for kubeconfig in
@@ -26,10 +36,5 @@ pub(super) async fn reset() -> Result<()> {
     {
         disk::remove(kubeconfig)?;
     }
-    process::run("kubeadm", &["reset", "phase", "cleanup-node"]).await?;
-    for folder in [&format!("{}/member", paths::ETCD_DATA), paths::POD_LOGS] {
-        disk::unless_missing(fs_err::remove_dir_all(folder))?;
-    }
-    disk::remove(paths::CNI_CONFIG)?;
-    disk::remove(paths::STANDING)
+    process::run("kubeadm", &["reset", "phase", "cleanup-node"]).await.map(drop)
 }

@@ -12,7 +12,8 @@ use kubewright_node::{Failure, NodeConfig};
 use tokio::io::{AsyncBufReadExt as _, BufReader};
 
 use crate::paths::ETCD_DATA;
-use crate::{logs, process, wait};
+use crate::process::{self, ctr};
+use crate::{logs, wait};
 
 const CONTAINER: &str = "kubewright-etcd-seed";
 const NAMESPACE: &str = "--namespace=k8s.io";
@@ -57,7 +58,7 @@ pub(super) async fn seed(config: &NodeConfig, founding: &Founding) -> Result<()>
             };
             seen.push(line);
         }
-        process::run("ctr", &[NAMESPACE, "tasks", "kill", "--signal=SIGKILL", CONTAINER]).await?;
+        ctr(&["tasks", "kill", "--signal=SIGKILL", CONTAINER]).await?;
         // ctr removes the container only once its output has been read.
         while log.next_line().await?.is_some() {}
         Ok(etcd.wait().await.map(drop)?)
@@ -73,8 +74,8 @@ pub(super) async fn remove_leftover() -> Result<()> {
         ("snapshots", &["delete"]),
     ];
     for (kind, removal) in kinds {
-        if process::run("ctr", &[NAMESPACE, kind, "list"]).await?.stdout.contains(CONTAINER) {
-            process::run("ctr", &[&[NAMESPACE, kind], removal, &[CONTAINER]].concat()).await?;
+        if ctr(&[kind, "list"]).await?.stdout.contains(CONTAINER) {
+            ctr(&[&[kind], removal, &[CONTAINER]].concat()).await?;
         }
     }
     Ok(())

@@ -127,7 +127,7 @@ pub(crate) fn without_expansion(text: &str) -> String {
 }
 
 fn kubelet(config: &NodeConfig) -> Value {
-    let ours = match config.host {
+    let mut ours = match config.host {
         HostKind::Machine => json!({}),
         HostKind::Container => json!({
             // A container may neither lower an OOM score nor raise a hard limit.
@@ -141,6 +141,13 @@ fn kubelet(config: &NodeConfig) -> Value {
             "evictionHard": {"nodefs.available": "0%", "nodefs.inodesFree": "0%", "imagefs.available": "0%"},
         }),
     };
+    if config.system.is_some() {
+        ours["resolvConf"] = paths::POD_RESOLV_CONF.into();
+        if config.host == HostKind::Container {
+            // In a container that we did not make, the kernel's settings may be out of reach.
+            ours["featureGates"] = json!({"KubeletInUserNamespace": true});
+        }
+    }
     document("kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", ours, &config.kubelet.config)
 }
 

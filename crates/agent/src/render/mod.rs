@@ -2,6 +2,7 @@
 
 pub(crate) mod api_server;
 pub(crate) mod kubeadm;
+pub(crate) mod system;
 pub(crate) mod units;
 
 use std::path::PathBuf;

@@ -2,10 +2,11 @@
 
 use std::fmt::Write as _;
 
-use kubewright_node::{AGENT_PATH, NodeConfig};
+use kubewright_node::{AGENT_PATH, HostKind, NodeConfig};
 
 use crate::paths;
 
+pub(crate) const CONTAINERD: &str = "containerd";
 pub(crate) const KUBELET: &str = "kubelet";
 pub(crate) const PROXY: &str = "kubewright-proxy";
 pub(crate) const AGENT: &str = "kubewright-agent";
@@ -31,6 +32,20 @@ fn unit(description: &str, conditions: &str, service: &str) -> String {
          [Service]\n{service}\nRestart=always\nRestartSec=1\n\n\
          [Install]\nWantedBy=multi-user.target\n"
     )
+}
+
+/// Its shims outlive it, so a restart leaves the pods running.
+pub(crate) fn containerd(host: HostKind) -> String {
+    let limits = match host {
+        HostKind::Machine => "\nOOMScoreAdjust=-999\nLimitNOFILE=1048576",
+        HostKind::Container => "",
+    };
+    let service = format!(
+        "Type=notify\nEnvironmentFile={}\nExecStart=/usr/local/bin/containerd\nDelegate=yes\n\
+         KillMode=process\nTasksMax=infinity{limits}",
+        paths::PROXY_VARIABLES
+    );
+    unit("containerd container runtime", "", &service)
 }
 
 /// The user's flags are here and not in kubeadm's flags file, which cannot hold spaces or quotes.

@@ -16,7 +16,6 @@ use super::peers::{Peer, Peers};
 
 const TUNNEL: &str = "kubewright";
 const VXLAN_ID: u32 = 1;
-const VXLAN_PORT: u16 = 8472;
 const VXLAN_OVERHEAD: u32 = 50;
 
 pub(super) struct Links {
@@ -34,8 +33,7 @@ fn tunnel_mac(node: Ipv4Addr) -> Vec<u8> {
 
 impl Links {
     pub(super) async fn of(address: Ipv4Addr) -> Result<Self> {
-        let (connection, netlink, _) = rtnetlink::new_connection()?;
-        tokio::spawn(connection);
+        let netlink = connect()?;
         let holder =
             netlink.address().get().set_address_filter(address.into()).execute().try_next().await?;
         let uplink =
@@ -87,21 +85,17 @@ impl Links {
             .await
     }
 
-    async fn find_tunnel(&self) -> Option<LinkMessage> {
-        self.netlink.link().get().match_name(TUNNEL).execute().try_next().await.ok().flatten()
-    }
-
     async fn ensure_tunnel(&self) -> Result<u32> {
-        if self.find_tunnel().await.is_none() {
+        if find(&self.netlink, TUNNEL).await.is_none() {
             let vxlan = LinkVxlan::new(TUNNEL, VXLAN_ID)
                 .dev(self.uplink)
                 .local(self.address)
-                .port(VXLAN_PORT);
+                .port(kubewright_node::VXLAN_PORT);
             let link =
                 vxlan.learning(false).address(tunnel_mac(self.address)).mtu(self.pod_mtu()).up();
             self.netlink.link().add(link.build()).execute().await?;
         }
-        Ok(self.find_tunnel().await.context("it is gone again")?.header.index)
+        Ok(find(&self.netlink, TUNNEL).await.context("it is gone again")?.header.index)
     }
 
     async fn set_address(&self, tunnel: u32, wanted: Ipv4Addr) -> Result<()> {
@@ -142,6 +136,29 @@ impl Links {
         }
         Ok(())
     }
+}
+
+/// Removes the tunnel, the bridge and the route to the services, wherever they exist.
+pub(super) async fn remove(bridge: &str, services: Ipv4Net) -> Result<()> {
+    let netlink = connect()?;
+    for name in [TUNNEL, bridge] {
+        if let Some(link) = find(&netlink, name).await {
+            netlink.link().del(link.header.index).execute().await?;
+        }
+    }
+    // It is gone if the machine has restarted without the agent.
+    let _ = netlink.route().del(route_to(services).scope(RouteScope::Link).build()).execute().await;
+    Ok(())
+}
+
+fn connect() -> Result<Handle> {
+    let (connection, netlink, _) = rtnetlink::new_connection()?;
+    tokio::spawn(connection);
+    Ok(netlink)
+}
+
+async fn find(netlink: &Handle, name: &str) -> Option<LinkMessage> {
+    netlink.link().get().match_name(name).execute().try_next().await.ok().flatten()
 }
 
 fn route_to(range: Ipv4Net) -> RouteMessageBuilder<Ipv4Addr> {

@@ -3,7 +3,7 @@
 mod etcd_guard;
 mod links;
 mod peers;
-mod pod_network;
+pub(crate) mod pod_network;
 
 use std::os::unix::fs::MetadataExt as _;
 use std::time::Duration;

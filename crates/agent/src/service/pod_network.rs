@@ -8,11 +8,14 @@ use kubewright_node::{NodeConfig, PodNetwork};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::links::Links;
+use super::links::{self, Links};
 use super::peers::{self, Peers};
 use crate::{disk, paths, process};
 
 const BRIDGE: &str = "cni0";
+
+/// Under /run, so that the addresses of pods lost in a reboot are free again.
+pub(crate) const LEASES: &str = "/run/cni-ipam";
 
 /// How often routes are checked with no change of nodes, in case something removed one.
 const RECHECK: Duration = Duration::from_mins(1);
@@ -37,6 +40,17 @@ pub(super) async fn keep(config: &NodeConfig) -> Result<()> {
 
     let (sender, receiver) = watch::channel(Peers::new());
     tokio::try_join!(peers::follow(&sender), route(config, &links, receiver)).map(drop)
+}
+
+/// Removes our interfaces, routes and rules, and kube-proxy's.
+pub(crate) async fn remove() -> Result<()> {
+    disk::remove(paths::CNI_CONFIG)?;
+    // A table that is added first can be deleted, whether or not it was there.
+    let tables = ["ip kubewright", "ip kube-proxy", "ip6 kube-proxy"];
+    let rules = tables.map(|table| format!("add table {table}\ndelete table {table}\n")).concat();
+    let Some(config) = disk::read_json::<NodeConfig>(paths::NODE_CONFIG)? else { return Ok(()) };
+    process::run_with_input("nft", &["-f", "-"], rules.as_bytes()).await?;
+    links::remove(BRIDGE, config.network.services).await
 }
 
 async fn route(
@@ -92,8 +106,7 @@ fn cni_config(pods: Ipv4Net, mtu: u32) -> Value {
                 "forceAddress": true,
                 "hairpinMode": true,
                 "mtu": mtu,
-                // Under /run, so that the addresses of pods lost in a reboot are free again.
-                "ipam": {"type": "host-local", "dataDir": "/run/cni-ipam", "ranges": [[{"subnet": pods}]]},
+                "ipam": {"type": "host-local", "dataDir": LEASES, "ranges": [[{"subnet": pods}]]},
             },
             {"type": "portmap", "capabilities": {"portMappings": true}},
         ],

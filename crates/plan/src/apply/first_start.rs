@@ -14,11 +14,10 @@ impl<I: Infrastructure> Planner<'_, I> {
             return;
         }
         let founders: Vec<&NodeName> = self.intent.roster.with_role(Role::ControlPlane).collect();
-        let started = if self.founders_are_ready_to_commit(&founders) {
-            Vec::new()
-        } else {
-            self.start_all(&founders)
-        };
+        let resets =
+            (!self.founders_are_ready_to_commit(&founders)).then(|| self.reset_all(&founders));
+        self.prepare_workers_and_run_hooks();
+        let started = resets.map(|resets| self.start_all(&founders, resets)).unwrap_or_default();
         let summary = Summary::new(Verb::Create, "cluster", &self.intent.spec.name)
             .with_detail("the commit point: from here on, no control plane is reset");
         let commit = self.draft.add(Action::Commit, summary, started);
@@ -62,7 +61,7 @@ impl<I: Infrastructure> Planner<'_, I> {
             && etcd::formed(founding, |node| self.report(node)?.etcd()).is_ok()
     }
 
-    fn start_all(&mut self, founders: &[&NodeName]) -> Vec<StepId> {
+    fn reset_all(&mut self, founders: &[&NodeName]) -> Vec<StepId> {
         let mut resets = Vec::new();
         for node in founders {
             let reset = self.phase(node).is_some_and(|phase| *phase != Phase::Idle).then(|| {
@@ -74,12 +73,16 @@ impl<I: Infrastructure> Planner<'_, I> {
             self.configure_anew(node, reset);
             resets.extend(reset);
         }
+        resets
+    }
+
+    fn start_all(&mut self, founders: &[&NodeName], resets: Vec<StepId>) -> Vec<StepId> {
         // No founder starts before all are reset, or its kubelet could register with an old API server.
         let summary = Summary::new(Verb::Update, "state", &self.intent.spec.name)
             .with_detail("record the founders");
         let recorded = self.draft.add(Action::RecordFounders, summary, resets);
         let found = |node: &&NodeName| {
-            let after = self.configured.get(*node).copied().into_iter().chain([recorded]);
+            let after = self.prepared.get(*node).copied().into_iter().chain([recorded]);
             self.on_node(
                 node,
                 NodeAction::Found,

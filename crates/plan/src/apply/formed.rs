@@ -6,6 +6,8 @@ use kubewright_node::{
     Addon, ClusterReport, KubernetesNode, NodeName, Phase, PodNetwork, Role, Taint,
 };
 
+use kubewright_spec::HookStage;
+
 use super::Planner;
 use crate::{Action, ClusterAction, Impact, Infrastructure, NodeAction, StepId, Summary, Verb};
 
@@ -35,7 +37,10 @@ impl<I: Infrastructure> Planner<'_, I> {
             }
         }
         match self.inventory.cluster.present() {
-            Some((via, survey)) => self.fill(via, survey, marked),
+            Some((via, survey)) => {
+                self.prepare_workers_and_run_hooks();
+                self.fill(via, survey, marked);
+            }
             // With the API unseen, an empty plan would be a lie. This wait makes `apply` look again.
             None => {
                 if let Some(node) = self.intent.roster.with_role(Role::ControlPlane).next() {
@@ -48,7 +53,7 @@ impl<I: Infrastructure> Planner<'_, I> {
 
     /// Adds all that the surveyed cluster lacks.
     pub(super) fn fill(&mut self, via: &NodeName, survey: &ClusterReport, formed: Vec<StepId>) {
-        let api = Api { via, survey, formed };
+        let (intent, api) = (self.intent, Api { via, survey, formed });
         let set_up = (!survey.set_up).then(|| {
             let summary =
                 Summary::new(Verb::Create, "kubeadm-configuration", &self.intent.spec.name);
@@ -62,35 +67,39 @@ impl<I: Infrastructure> Planner<'_, I> {
         let coredns = self.addon(&api, Addon::Coredns);
         let joins = self.join_workers(&api, set_up);
 
-        let has_pod_network = self.intent.network().plugin == PodNetwork::Vxlan;
-        for node in self.intent.roster.names() {
-            let join = joins.get(node).copied();
-            let registered = survey.nodes.get(node).filter(|_| join.is_none());
-            let marks = self.intent.marks(node);
-            if registered.is_none_or(|live| !live.has_exactly(marks)) {
-                let evicts = registered.is_some_and(|live| newly_evicts(live, &marks.taints));
-                let impact = if evicts { Impact::Disruptive } else { Impact::Additive };
-                let summary = Summary::of_node(Verb::Update, "labels-and-taints", node);
-                self.through(
-                    &api,
-                    ClusterAction::MarkNode(node.clone()),
-                    summary.with_impact(impact),
-                    join,
-                );
-            }
-            if has_pod_network && registered.is_none_or(|live| !live.ready) {
-                let summary = Summary::of_node(Verb::Wait, "node", node);
-                self.through(&api, ClusterAction::AwaitNode(node.clone()), summary, join);
-            }
+        let readying =
+            |node: &NodeName| (node.clone(), self.make_ready(&api, node, joins.get(node).copied()));
+        let ready: BTreeMap<_, _> = intent.roster.names().map(readying).collect();
+        let dns = (self.has_pod_network() && (coredns.is_some() || !survey.dns_ready)).then(|| {
+            let summary = Summary::new(Verb::Wait, "addon", Addon::Coredns);
+            self.through(&api, ClusterAction::AwaitDns, summary, coredns)
+        });
+        self.hooks(HookStage::AfterReady, |node| {
+            ready[node].iter().chain(&dns).chain(&api.formed).copied().collect()
+        });
+    }
+
+    fn has_pod_network(&self) -> bool {
+        self.intent.network().plugin == PodNetwork::Vxlan
+    }
+
+    /// Gives the steps after which the node has its labels and taints, and takes pods.
+    fn make_ready(&mut self, api: &Api<'_>, node: &NodeName, join: Option<StepId>) -> Vec<StepId> {
+        let mut steps = Vec::new();
+        let registered = api.survey.nodes.get(node).filter(|_| join.is_none());
+        let marks = self.intent.marks(node);
+        if registered.is_none_or(|live| !live.has_exactly(marks)) {
+            let evicts = registered.is_some_and(|live| newly_evicts(live, &marks.taints));
+            let impact = if evicts { Impact::Disruptive } else { Impact::Additive };
+            let summary =
+                Summary::of_node(Verb::Update, "labels-and-taints", node).with_impact(impact);
+            steps.push(self.through(api, ClusterAction::MarkNode(node.clone()), summary, join));
         }
-        if has_pod_network && (coredns.is_some() || !survey.dns_ready) {
-            self.through(
-                &api,
-                ClusterAction::AwaitDns,
-                Summary::new(Verb::Wait, "addon", Addon::Coredns),
-                coredns,
-            );
+        if self.has_pod_network() && registered.is_none_or(|live| !live.ready) {
+            let summary = Summary::of_node(Verb::Wait, "node", node);
+            steps.push(self.through(api, ClusterAction::AwaitNode(node.clone()), summary, join));
         }
+        steps
     }
 
     fn through(
@@ -113,7 +122,7 @@ impl<I: Infrastructure> Planner<'_, I> {
             Some(_) => return None,
         };
         // The agent makes the add-on from the configuration on its node.
-        let after = self.configured.get(api.via).copied();
+        let after = self.prepared.get(api.via).copied();
         Some(self.through(
             api,
             ClusterAction::InstallAddon(addon),
@@ -131,7 +140,7 @@ impl<I: Infrastructure> Planner<'_, I> {
         let mut token = None;
         for node in self.intent.roster.with_role(Role::Worker) {
             let Some(phase @ (Phase::Idle | Phase::Joining)) = self.phase(node) else { continue };
-            self.configure_anew(node, None);
+
             let allowed = *token.get_or_insert_with(|| {
                 let summary = Summary::new(Verb::Create, "join-token", &self.intent.spec.name);
                 self.through(api, ClusterAction::AllowJoins, summary, [])
@@ -143,7 +152,7 @@ impl<I: Infrastructure> Planner<'_, I> {
                         .with_detail("its machine is gone");
                     self.through(api, ClusterAction::ForgetNode(node.clone()), summary, [])
                 });
-            let after = [Some(allowed), set_up, forgotten, self.configured.get(node).copied()]
+            let after = [Some(allowed), set_up, forgotten, self.prepared.get(node).copied()]
                 .into_iter()
                 .flatten();
             let join = self.on_node(

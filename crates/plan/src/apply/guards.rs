@@ -8,6 +8,9 @@ use crate::{Formation, Infrastructure, Record, Refusal};
 
 impl<I: Infrastructure> Planner<'_, I> {
     pub(super) fn guard(&mut self) {
+        for refusal in self.inventory.infrastructure.unfit() {
+            self.draft.refuse(refusal);
+        }
         let namesakes = self.inventory.infrastructure.namesakes();
         if !namesakes.is_empty() {
             let has_state = self.record.is_some();
@@ -19,7 +22,11 @@ impl<I: Infrastructure> Planner<'_, I> {
         }
         let Some(record) = self.record else { return };
         self.guard_pins(record);
-        for node in self.inventory.machines.keys() {
+        for (node, machine) in &self.inventory.machines {
+            if self.intent.roster.seat(node).is_some_and(|seat| seat.role() != machine.seat.role())
+            {
+                self.draft.refuse(Refusal::RoleChanged(node.clone()));
+            }
             let standing = self.report(node).and_then(|report| report.standing.as_ref());
             if let Some(standing) = standing.filter(|standing| standing.cluster != record.id) {
                 self.draft.refuse(Refusal::ForeignNode {
@@ -55,7 +62,7 @@ impl<I: Infrastructure> Planner<'_, I> {
             });
         }
         let (running, wanted) =
-            (record.release.kubernetes.clone(), self.intent.release().kubernetes);
+            (record.release.kubernetes.clone(), self.intent.spec.kubernetes.version.to_string());
         if running != wanted {
             self.draft.refuse(Refusal::VersionChanged { running, wanted });
         }

@@ -3,7 +3,9 @@
 mod first_start;
 mod formed;
 mod guards;
+mod hooks;
 mod machines;
+mod preparation;
 
 use std::collections::BTreeMap;
 
@@ -11,7 +13,7 @@ use kubewright_node::{Fact, NodeConfig, NodeName, NodeReport, Phase, PodNetwork,
 
 use crate::{
     Action, Draft, Formation, Infrastructure, Intent, Inventory, NO_NETWORK_POLICY, NodeAction,
-    Plan, Record, Refusal, Stage, StepId, Summary, Topology, Verb,
+    Plan, Record, Stage, StepId, Summary, Topology,
 };
 
 /// How far `apply` goes.
@@ -30,7 +32,7 @@ pub fn plan_apply<I: Infrastructure>(
     inventory: &Inventory<I>,
 ) -> Plan<I::Change> {
     let mut planner =
-        Planner { intent, record, inventory, draft: Draft::new(), configured: BTreeMap::new() };
+        Planner { intent, record, inventory, draft: Draft::new(), prepared: BTreeMap::new() };
     planner.draft.plan.topology = topology(intent, inventory);
     planner.guard();
     if !planner.draft.plan.refusals.is_empty() {
@@ -54,7 +56,7 @@ pub fn plan_apply<I: Infrastructure>(
 fn topology<I: Infrastructure>(intent: &Intent, inventory: &Inventory<I>) -> Option<Topology> {
     let address = |node: &NodeName| Some((node.clone(), inventory.machines.get(node)?.address));
     Some(Topology {
-        host: I::HOST,
+        host: inventory.infrastructure.host_kind(),
         api: inventory.infrastructure.api()?,
         addresses: intent.roster.names().map(address).collect::<Option<_>>()?,
         control_planes: intent
@@ -70,8 +72,8 @@ struct Planner<'a, I: Infrastructure> {
     record: Option<&'a Record>,
     inventory: &'a Inventory<I>,
     draft: Draft<I::Change>,
-    /// The step that configures each node, where there is one.
-    configured: BTreeMap<NodeName, StepId>,
+    /// The last step that configures each node or runs a hook on it, where there is one.
+    prepared: BTreeMap<NodeName, StepId>,
 }
 
 impl<'a, I: Infrastructure> Planner<'a, I> {
@@ -112,31 +114,6 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
         after: impl IntoIterator<Item = StepId>,
     ) -> StepId {
         self.draft.add(Action::Node(node.clone(), action), summary, after)
-    }
-
-    /// Configures a node that runs no Kubernetes, or none that is kept.
-    fn configure_anew(&mut self, node: &NodeName, reset: Option<StepId>) {
-        if reset.is_some() || !self.is_configured(node) {
-            let summary = Summary::of_node(Verb::Create, "configuration", node);
-            let step = self.on_node(node, NodeAction::Configure, summary, reset);
-            self.configured.insert(node.clone(), step);
-        }
-    }
-
-    /// Brings a live node's configuration up to date, as far as that needs no restart.
-    fn reconfigure(&mut self, node: &NodeName) {
-        let applied = self.report(node).and_then(|report| report.standing.as_ref());
-        let Some((applied, wanted)) = applied.zip(self.config(node)) else { return };
-        let sections = wanted.fingerprint().differences(&applied.fingerprint);
-        for &section in sections.iter().filter(|section| !section.changes_in_place()) {
-            self.draft.refuse(Refusal::NeedsRestart(section));
-        }
-        if !sections.is_empty() {
-            let detail = sections.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-            let summary = Summary::of_node(Verb::Update, "configuration", node).with_detail(detail);
-            let step = self.on_node(node, NodeAction::Configure, summary, []);
-            self.configured.insert(node.clone(), step);
-        }
     }
 
     fn warn(&mut self) {

@@ -1,22 +1,29 @@
 //! Intent: the cluster file together with the files that it names, as the nodes will get it.
 
 mod components;
+mod hooks;
+mod inputs;
 mod kube_proxy;
+mod seats;
+mod supply;
 mod support;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
-use std::path::Path;
 
 use kubewright_node::{
-    ControlPlane, Digest, File, HostKind, Marks, Network, NodeConfig, NodeName, PodNetwork,
-    Release, Role, Taint, Tunable,
+    ClusterId, ControlPlane, Cpu, Digest, HostKind, Marks, Network, NodeConfig, NodeName,
+    PodNetwork, Role, System, Taint, Tunable,
 };
-use kubewright_spec::versions::{PACKAGED_REGISTRY, PackagedRelease};
-use kubewright_spec::{ClusterFile, KeyPath, NetworkPlugin, NodeSettings, Problem, Spec};
+use kubewright_spec::{ClusterFile, KeyPath, NetworkPlugin, Problem, Spec};
 
-pub use self::support::ProviderKeys;
-use crate::{ApiEndpoint, Record, Roster, Seat};
+pub use self::hooks::{Hook, HookBody};
+use self::inputs::Reader;
+pub use self::inputs::{AgentBuild, Inputs};
+use self::seats::SeatIntent;
+pub use self::supply::Supply;
+pub use self::support::Capabilities;
+use crate::{ApiEndpoint, Formation, Record, Roster, Seat};
 
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 const NOT_A_BACKEND: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
@@ -27,18 +34,14 @@ const DNS_REPLICAS: usize = 2;
 pub struct Intent {
     pub spec: Spec,
     pub roster: Roster,
-    pub packages: &'static PackagedRelease,
-    /// The digest of the agent that nodes should run.
-    pub agent: Digest,
+    pub agents: BTreeMap<Cpu, AgentBuild>,
+    pub hooks: Vec<Hook>,
+    /// Or why the bundle cannot be read.
+    pub(crate) supply: Result<Supply, String>,
+    pub(crate) installs_software: bool,
     seats: BTreeMap<Seat, SeatIntent>,
     kubelet: Tunable,
     control_plane: ControlPlane,
-}
-
-#[derive(Debug, Clone)]
-struct SeatIntent {
-    marks: Marks,
-    files: Vec<File>,
 }
 
 /// What only the provider knows of a node's configuration.
@@ -51,81 +54,28 @@ pub struct Topology {
     pub control_planes: BTreeMap<NodeName, Ipv4Addr>,
 }
 
-/// Gathers the problems of a cluster file while its keys are turned into intent.
-struct Reader<'a> {
-    file: &'a ClusterFile,
-    read: &'a dyn Fn(&Path) -> std::io::Result<Vec<u8>>,
-    problems: Vec<Problem>,
-}
-
-impl Reader<'_> {
-    fn refuse(&mut self, key: &KeyPath, message: impl Into<String>, hint: impl Into<String>) {
-        let problem = self.file.problem(key, message, hint);
-        if !self.problems.contains(&problem) {
-            self.problems.push(problem);
-        }
-    }
-
-    fn contents(&mut self, key: &KeyPath, path: &Path) -> Vec<u8> {
-        (self.read)(path).unwrap_or_else(|error| {
-            let message = format!("cannot read {}: {error}", path.display());
-            self.refuse(
-                key,
-                message,
-                "a path in the cluster file is relative to that file's folder",
-            );
-            Vec::new()
-        })
-    }
-
-    /// `section` holds `own`; `merged` is `own` over the defaults.
-    fn seat(&mut self, section: KeyPath, own: &NodeSettings, merged: &NodeSettings) -> SeatIntent {
-        let list = if own.files.is_some() { section } else { KeyPath::from(["nodeDefaults"]) }
-            .key("files");
-        let files = merged.files().iter().enumerate().map(|(index, file)| {
-            support::check_file_path(
-                self,
-                &list.index(index).key("path"),
-                Path::new(file.path.as_str()),
-            );
-            let contents = self.contents(&list.index(index).key("source"), &file.source);
-            File::new(file.path.as_str().into(), file.mode.bits(), &contents)
-        });
-        let taints = merged.taints().iter().map(|taint| Taint {
-            key: taint.key.clone(),
-            value: taint.value.clone().unwrap_or_default(),
-            effect: taint.effect.to_string(),
-        });
-        SeatIntent {
-            marks: Marks { labels: merged.labels.clone(), taints: taints.collect() },
-            files: files.collect(),
-        }
-    }
-}
-
 impl Intent {
-    /// Fails with every key that cannot be honoured. `read` gives the files that the keys name.
+    /// Fails with every key that cannot be honoured.
     pub fn new(
         file: &ClusterFile,
-        provider: &ProviderKeys,
-        agent: Digest,
-        read: &dyn Fn(&Path) -> std::io::Result<Vec<u8>>,
+        provider: &Capabilities,
+        inputs: &Inputs<'_>,
     ) -> Result<Self, Vec<Problem>> {
         let spec = &file.spec;
-        let mut reader = Reader { file, read, problems: Vec::new() };
+        let mut reader = Reader { file, inputs, problems: Vec::new() };
         support::check_keys(&mut reader, provider);
-        let packages = support::packages(&mut reader);
+        let supply = supply::read(&mut reader, provider);
+        let hooks = hooks::read(&mut reader);
 
         let section = KeyPath::from(["controlPlane"]);
-        let mut founders =
-            reader.seat(section, &spec.control_plane.settings, &spec.control_plane_settings());
+        let mut founders = seats::read(&mut reader, section, &spec.control_plane_settings());
         let mut control_plane = components::control_plane(&mut reader);
         control_plane.dns.tolerations.clone_from(&founders.marks.taints);
         mark_as_control_plane(&mut founders.marks, spec.control_planes_schedulable());
         let mut seats = BTreeMap::from([(Seat::ControlPlane, founders)]);
-        for (name, pool) in &spec.pools {
+        for name in spec.pools.keys() {
             let section = KeyPath::from(["pools", name.as_str()]);
-            let mut seat = reader.seat(section, &pool.settings, &spec.pool_settings(name));
+            let mut seat = seats::read(&mut reader, section, &spec.pool_settings(name));
             seat.marks.labels.entry(POOL.to_owned()).or_insert_with(|| name.to_string());
             seats.insert(Seat::Pool(name.to_string()), seat);
         }
@@ -137,18 +87,46 @@ impl Intent {
         control_plane.dns.replicas = roster.iter().filter(takes_dns).take(DNS_REPLICAS).count();
 
         reader.problems.sort_by_key(|problem| (problem.line, problem.column));
-        let packages = packages.filter(|_| reader.problems.is_empty()).ok_or(reader.problems)?;
-        Ok(Self { spec: spec.clone(), roster, packages, agent, seats, kubelet, control_plane })
+        if !reader.problems.is_empty() {
+            return Err(reader.problems);
+        }
+        Ok(Self {
+            spec: spec.clone(),
+            roster,
+            agents: inputs.agents.clone(),
+            hooks,
+            supply,
+            installs_software: provider.blank_machines,
+            seats,
+            kubelet,
+            control_plane,
+        })
     }
 
-    /// What a cluster that is created now would pin.
-    pub fn release(&self) -> Release {
-        Release {
-            kubernetes: self.packages.kubernetes.to_owned(),
-            image_repository: PACKAGED_REGISTRY.to_owned(),
-            etcd_tag: self.packages.etcd_tag(),
-            coredns_tag: self.packages.coredns_tag(),
-        }
+    /// The record of a cluster that is created now. Absent if its bundle cannot be read.
+    pub fn first_record(&self, id: ClusterId) -> Option<Record> {
+        let supply = self.supply.as_ref().ok()?;
+        Some(Record {
+            id,
+            name: self.spec.name.to_string(),
+            provider: self.spec.provider.kind().to_string(),
+            release: supply.release.clone(),
+            formation: Formation::Unformed,
+            journal: BTreeSet::new(),
+            recipients: self.recipients(),
+            sandbox_image: self.installs_software.then(|| supply.sandbox_image.clone()),
+            checksums: BTreeMap::new(),
+            hosts: BTreeMap::new(),
+            bastion_keys: BTreeMap::new(),
+        })
+    }
+
+    pub fn recipients(&self) -> BTreeSet<String> {
+        self.spec.state.recipients.iter().cloned().collect()
+    }
+
+    pub fn nodes_of<'a>(&'a self, hook: &'a Hook) -> impl Iterator<Item = &'a NodeName> {
+        self.roster.iter().filter(|(_, seat)| hook.seats.contains(seat)).map(|(node, _)| node)
     }
 
     pub fn network(&self) -> Network {
@@ -184,6 +162,8 @@ impl Intent {
             api_servers: topology.control_planes.values().copied().collect(),
             kubelet: self.kubelet.clone(),
             files: seat.files.clone(),
+            system: (record.sandbox_image.clone())
+                .map(|sandbox_image| System { sandbox_image, ..seat.system.clone() }),
             control_plane: (role == Role::ControlPlane).then(|| ControlPlane {
                 certificate_names: self.certificate_names(&topology.api),
                 ..self.control_plane.clone()
@@ -194,13 +174,16 @@ impl Intent {
     fn certificate_names(&self, api: &ApiEndpoint) -> Vec<String> {
         let users =
             self.spec.access.api.names.iter().map(|name| name.replace("{address}", &api.host));
-        std::iter::once(api.host.clone()).chain(api.aliases.iter().cloned()).chain(users).collect()
+        // A control plane's own address may change, so clients check the name `kubernetes` there.
+        let balancer = api.is_balanced.then(|| api.host.clone());
+        balancer.into_iter().chain(api.aliases.iter().cloned()).chain(users).collect()
     }
 
     /// Changes with anything that the user wrote or named, but not with how it was laid out.
     pub fn digest(&self) -> Digest {
-        let files: Vec<_> = self.seats.values().map(|seat| &seat.files).collect();
-        Digest::of(&(&self.spec, &self.agent, &self.control_plane, files))
+        let seats: Vec<_> = self.seats.values().collect();
+        let hooks: Vec<_> = self.hooks.iter().map(|hook| &hook.version).collect();
+        Digest::of(&(&self.spec, &self.agents, &self.control_plane, seats, hooks))
     }
 }
 

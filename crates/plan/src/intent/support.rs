@@ -2,19 +2,20 @@
 
 use std::path::Path;
 
-use kubewright_spec::versions::PackagedRelease;
-use kubewright_spec::{ArtifactSource, KeyPath, NetworkPlugin, Segment};
+use kubewright_spec::{KeyPath, NetworkPlugin, Segment};
 
 use super::Reader;
 
 /// Keys are written with dots, and each stands for all below it. `NODE.` stands for
 /// `nodeDefaults.`, `controlPlane.` and `pools.*.`.
-#[derive(Debug, Clone, Copy)]
-pub struct ProviderKeys {
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Capabilities {
     /// Honoured by this provider, beside the keys that work on every provider.
     pub honoured: &'static [&'static str],
     /// They will never mean anything on this provider.
     pub meaningless: &'static [&'static str],
+    /// The agent installs the nodes' software, since no image brings it.
+    pub blank_machines: bool,
 }
 
 const EVERYWHERE: &[&str] = &[
@@ -22,7 +23,9 @@ const EVERYWHERE: &[&str] = &[
     "name",
     "protect",
     "provider",
+    "state",
     "artifacts.source",
+    "artifacts.agent",
     "kubernetes",
     "network.pods",
     "network.services",
@@ -34,6 +37,20 @@ const EVERYWHERE: &[&str] = &[
     "NODE.labels",
     "NODE.taints",
     "NODE.files",
+    "hooks.*.name",
+    "hooks.*.when",
+    "hooks.*.roles",
+    "hooks.*.pools",
+    "hooks.*.script",
+];
+
+const ON_BLANK_MACHINES: &[&str] = &[
+    "artifacts.bundle",
+    "artifacts.mirrors",
+    "NODE.proxy",
+    "NODE.trustedCertificates",
+    "NODE.registries",
+    "NODE.bootCommands",
 ];
 
 /// A user's file here would replace one of ours or of kubeadm's, or be replaced by it.
@@ -81,8 +98,9 @@ fn is_on_path(key: &KeyPath, pattern: &[&str]) -> bool {
     key.segments().iter().zip(pattern).all(matches)
 }
 
-pub(super) fn check_keys(reader: &mut Reader<'_>, provider: &ProviderKeys) {
-    let honoured = patterns(&[EVERYWHERE, provider.honoured].concat());
+pub(super) fn check_keys(reader: &mut Reader<'_>, provider: &Capabilities) {
+    let prepared = if provider.blank_machines { ON_BLANK_MACHINES } else { &[] };
+    let honoured = patterns(&[EVERYWHERE, prepared, provider.honoured].concat());
     let meaningless = patterns(provider.meaningless);
     let kind = reader.file.spec.provider.kind();
     let mut refused: Option<&KeyPath> = None;
@@ -101,7 +119,7 @@ pub(super) fn check_keys(reader: &mut Reader<'_>, provider: &ProviderKeys) {
         } else {
             reader.refuse(
                 key,
-                format!("`{key}` is not built yet"),
+                format!("`{key}` is not built yet on the {kind} provider"),
                 "remove it; this version cannot honour it",
             );
         }
@@ -115,22 +133,6 @@ pub(super) fn check_keys(reader: &mut Reader<'_>, provider: &ProviderKeys) {
             format!("the {plugin} pod network is not built yet"),
             "use `vxlan` or `none`",
         );
-    }
-}
-
-pub(super) fn packages(reader: &mut Reader<'_>) -> Option<&'static PackagedRelease> {
-    let spec = &reader.file.spec;
-    match spec.artifacts.source {
-        // The file's own checks have refused other versions.
-        ArtifactSource::Packages => PackagedRelease::find(&spec.kubernetes.version.to_string()),
-        ArtifactSource::Upstream => {
-            reader.refuse(
-                &KeyPath::from(["artifacts", "source"]),
-                "`artifacts.source: upstream`, which is the default, is not built yet",
-                "write `artifacts: {source: packages}`",
-            );
-            None
-        }
     }
 }
 

@@ -10,7 +10,12 @@ type Command = fn(&mut Sim, Option<(usize, Fault)>) -> Outcome;
 
 /// Runs the command from `start` once for each point of a sound run, with the fault at that point.
 #[expect(clippy::print_stdout, reason = "a failure shows the point that it came from")]
-fn at_every_point(start: &Sim, command: Command, fault: Fault, check: impl Fn(Sim, Outcome)) {
+pub(crate) fn at_every_point(
+    start: &Sim,
+    command: Command,
+    fault: Fault,
+    check: impl Fn(Sim, Outcome),
+) {
     let points = command(&mut start.clone(), None).points;
     assert!(points.len() > 20, "only {points:?}");
     for (index, point) in points.iter().enumerate() {
@@ -22,13 +27,18 @@ fn at_every_point(start: &Sim, command: Command, fault: Fault, check: impl Fn(Si
     }
 }
 
+fn assert_converges(sim: Sim, machines: u8) {
+    converged(sim, machines);
+}
+
 /// The next apply finishes the same cluster, and makes no machine twice.
-fn assert_converges(mut sim: Sim, machines: u8) {
+pub(crate) fn converged(mut sim: Sim, machines: u8) -> Sim {
     let id = sim.record().map(|record| record.id);
     sim.apply().expect("the next apply works");
     assert_settled(&mut sim);
     assert!(id.is_none() || id == sim.record().map(|record| record.id));
     assert_eq!(sim.cloud.machines_ever_made, machines);
+    sim
 }
 
 #[test]

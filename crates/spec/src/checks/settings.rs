@@ -1,7 +1,7 @@
 //! Lists whose items must differ, and keys that go together or exclude each other.
 
 use super::{Checker, all_settings, items};
-use crate::KeyPath;
+use crate::{KeyPath, ProviderKind};
 
 pub(super) fn check(checker: &mut Checker) {
     let spec = checker.spec;
@@ -46,14 +46,36 @@ pub(super) fn check(checker: &mut Checker) {
         }
     }
 
-    if let Some(bastion) = &spec.access.ssh.bastion
-        && bastion.machine.is_some()
-        && bastion.address.is_some()
+    if let Some(bastion) = &spec.access.ssh.bastion {
+        let path = KeyPath::from(["access", "ssh", "bastion"]);
+        let is_on_hosts = spec.provider.kind() == ProviderKind::Hosts;
+        if bastion.machine.is_some() && bastion.address.is_some() {
+            checker.report(
+                &path,
+                "the bastion has both `machine` and `address`",
+                "keep `machine` to have one created, or `address` to use one that exists",
+            );
+        } else if is_on_hosts && bastion.address.is_none() && checker.are_sound(&path, &["address"])
+        {
+            checker.report(
+                &path,
+                "the bastion has no `address`",
+                "give it one, or remove `bastion`",
+            );
+        }
+    }
+
+    let state = &spec.state;
+    let names_a_store =
+        state.endpoint.is_some() || state.region.is_some() || state.credentials.is_some();
+    if names_a_store
+        && state.url.is_none()
+        && checker.are_sound(&KeyPath::from(["state"]), &["url"])
     {
         checker.report(
-            &KeyPath::from(["access", "ssh", "bastion"]),
-            "the bastion has both `machine` and `address`",
-            "keep `machine` to have one created, or `address` to use one that exists",
+            &KeyPath::from(["state"]),
+            "`state` says how to reach a bucket, and has no `url`",
+            "add `url: s3://bucket/prefix`, or keep only `recipients`",
         );
     }
 

@@ -20,7 +20,7 @@ pub struct Artifacts {
     /// Servers that stand in for upstream's.
     pub mirrors: Mirrors,
     /// Where to get `kubewright-agent` for each architecture. Without it, the agent comes from
-    /// beside the command or from its release.
+    /// beside the command or from the bundle.
     pub agent: AgentLocations,
 }
 

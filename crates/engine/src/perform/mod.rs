@@ -1,22 +1,27 @@
 //! Carries out one step.
 
+mod hook;
+mod install;
+
 use std::collections::BTreeMap;
 
 use futures::future::join_all;
 use jiff::Timestamp;
 use kubewright_node::etcd::{self, EtcdId, Founding};
 use kubewright_node::{
-    Answer, ClusterId, Credentials, Failure, FailureKind, JoinToken, NodeName, Request, Role,
+    Answer, ClusterId, Cpu, Credentials, Failure, FailureKind, JoinToken, NodeName, Request, Role,
 };
 use kubewright_plan::{
     Action, ClusterAction, Formation, NodeAction, Record, Step, Summary, Topology,
 };
 use kubewright_store::{Backend, State};
+use tokio::sync::{Mutex, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use crate::executor::retrying;
 use crate::{
-    Application, ChangeContext, ChangeOf, Engine, Error, Event, Goal, Provider, agent, observe, pki,
+    Application, ChangeContext, ChangeOf, Engine, Error, Event, Goal, Parcel, Provider, agent,
+    observe, pki,
 };
 
 /// What the steps of one round share.
@@ -26,6 +31,8 @@ pub(crate) struct Round<'a, P, B> {
     topology: Option<&'a Topology>,
     events: &'a dyn Fn(Event<'_>),
     token: JoinToken,
+    parcels: Mutex<BTreeMap<Cpu, Vec<Parcel>>>,
+    uploads: Semaphore,
 }
 
 impl<'a, P: Provider, B: Backend> Round<'a, P, B> {
@@ -35,7 +42,15 @@ impl<'a, P: Provider, B: Backend> Round<'a, P, B> {
         topology: Option<&'a Topology>,
         events: &'a dyn Fn(Event<'_>),
     ) -> Self {
-        Self { engine, goal, topology, events, token: pki::join_token() }
+        Self {
+            engine,
+            goal,
+            topology,
+            events,
+            token: pki::join_token(),
+            parcels: Mutex::default(),
+            uploads: Semaphore::new(install::UPLOADS_AT_ONCE),
+        }
     }
 
     pub(crate) async fn perform(
@@ -43,7 +58,8 @@ impl<'a, P: Provider, B: Backend> Round<'a, P, B> {
         step: &Step<ChangeOf<P>>,
         halt: &CancellationToken,
     ) -> Result<(), Error> {
-        let (provider, summary) = (self.engine.provider, &step.summary);
+        let summary = &step.summary;
+        self.engine.backend.check_lock()?;
         match &step.action {
             Action::CreateIdentity => self.create_identity(summary).await,
             Action::Provider(change) => self.change(change, summary, halt).await,
@@ -64,10 +80,16 @@ impl<'a, P: Provider, B: Backend> Round<'a, P, B> {
             Action::RecordFormed(etcd) => self.record_formed(etcd.clone()).await,
             Action::RecordDestroying => self.record(Formation::Destroying).await,
             Action::EraseState => Ok(self.engine.store.lock().await.erase().await?),
-            Action::InstallAgent(node) => {
-                let binary = self.application()?.agent;
-                self.on_nodes(summary, halt, || agent::install(provider, node, binary)).await
+            Action::Remember(memo) => self.update(|record| record.note(memo.clone())).await,
+            Action::Reencrypt => {
+                let listed = self.application()?.intent.recipients();
+                Ok(self.engine.store.lock().await.reencrypt(listed).await?)
             }
+            Action::InstallAgent(node, cpu) => self.install_agent(node, *cpu, summary, halt).await,
+            Action::InstallSoftware(node, cpu) => {
+                self.install_software(node, *cpu, summary, halt).await
+            }
+            Action::Hook { name, nodes } => self.run_hook(name, nodes, summary, halt).await,
             Action::Node(node, action) => {
                 self.call(node, self.node_request(node, *action).await?, summary, halt).await
             }
@@ -122,14 +144,8 @@ impl<'a, P: Provider, B: Backend> Round<'a, P, B> {
     async fn create_identity(&self, summary: &Summary) -> Result<(), Error> {
         let intent = self.application()?.intent;
         let key = self.engine.key.get().ok_or_else(|| out_of_order("a key for the state"))?;
-        let record = Record {
-            id: pki::cluster_id(),
-            name: intent.spec.name.to_string(),
-            provider: intent.spec.provider.kind().to_string(),
-            release: intent.release(),
-            formation: Formation::Unformed,
-            journal: std::collections::BTreeSet::new(),
-        };
+        let record =
+            intent.first_record(pki::cluster_id()).ok_or_else(|| out_of_order("the bundle"))?;
         let keys = pki::cluster_keys(Timestamp::now())
             .map_err(|error| failed(summary, Failure::permanent(error.to_string())))?;
         Ok(self.engine.store.lock().await.create(State { record, keys }, key).await?)

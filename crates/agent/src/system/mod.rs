@@ -1,0 +1,104 @@
+//! Turns a blank machine into a node, and back.
+
+pub(crate) mod ledger;
+mod packages;
+pub(crate) mod parts;
+mod resolver;
+pub(crate) mod wipe;
+
+use std::io::Write as _;
+
+use anyhow::{Context as _, Result};
+use kubewright_node::{Digest, Form, HostKind, NodeConfig, Part, System};
+
+use self::ledger::Ledger;
+use self::packages::Family;
+use crate::process::{self, systemctl};
+use crate::render::units::CONTAINERD;
+use crate::render::{ManagedFile, kubeadm, system};
+use crate::{disk, script};
+
+/// Brings the system's settings up to date, and installs those of `parts` that are new.
+/// containerd is restarted only if something has changed, and its pods live on.
+pub(crate) async fn prepare(config: &NodeConfig, system: &System, parts: &[Part]) -> Result<()> {
+    let (family, mut ledger) = (Family::of_this_machine()?, Ledger::read()?);
+    let files = system::files(config, system, family.certificate_folder())?;
+    let contents: Vec<_> = files.iter().map(|file| (&file.path, &file.contents)).collect();
+    let settings = Some(Digest::of(&(contents, &system.boot_commands)));
+    let new = parts.iter().filter(|part| !ledger.parts.contains(&part.sha256));
+    let (images, programs): (Vec<_>, Vec<_>) = new.partition(|part| part.form == Form::Images);
+
+    if ledger.settings != settings || !programs.is_empty() {
+        ledger.settings = None;
+        write_settings(&files, &mut ledger)?;
+        family.refresh_certificates().await?;
+        run_boot_commands(config, system, &mut ledger).await?;
+        family.install_missing(config.host, &system::proxy_variables(config)).await?;
+        if config.host == HostKind::Machine {
+            tune_kernel().await?;
+        }
+        for part in programs {
+            parts::install(part, config, &mut ledger).await?;
+        }
+        systemctl(&["enable", CONTAINERD]).await?;
+        systemctl(&["restart", CONTAINERD]).await?;
+        ledger.settings = settings;
+        ledger.save()?;
+    }
+    resolver::choose(config.address)?;
+    systemctl(&["start", CONTAINERD]).await?;
+    for part in images {
+        parts::install(part, config, &mut ledger).await?;
+    }
+    Ok(())
+}
+
+/// Before the first start, so that a registry's fault is not taken for a control plane's.
+pub(crate) async fn pull_images(config: &NodeConfig) -> Result<()> {
+    let Some(control_plane) = &config.control_plane else { return Ok(()) };
+    let mut file = tempfile::NamedTempFile::new()?;
+    file.write_all(kubeadm::init(config, control_plane).as_bytes())?;
+    let path = file.path().to_string_lossy();
+    process::run("kubeadm", &["config", "images", "pull", "--config", &path]).await.map(drop)
+}
+
+fn write_settings(files: &[ManagedFile], ledger: &mut Ledger) -> Result<()> {
+    let wanted = files.iter().map(|file| file.path.clone()).collect();
+    for unwanted in &ledger.settings_files - &wanted {
+        ledger.give_back(&unwanted)?;
+    }
+    ledger.settings_files = wanted;
+    ledger.save()?;
+    for file in files {
+        ledger.take(&file.path)?;
+        disk::write(&file.path, &file.contents, file.mode)?;
+    }
+    Ok(())
+}
+
+async fn run_boot_commands(
+    config: &NodeConfig,
+    system: &System,
+    ledger: &mut Ledger,
+) -> Result<()> {
+    let digest = Some(Digest::of(&system.boot_commands));
+    if ledger.boot_commands != digest {
+        for (command, number) in system.boot_commands.iter().zip(1..) {
+            script::run(&format!("boot command {number}"), command, config).await?;
+        }
+        ledger.boot_commands = digest;
+        ledger.save()?;
+    }
+    Ok(())
+}
+
+/// Does now what the files in modules-load.d and sysctl.d do at each boot.
+async fn tune_kernel() -> Result<()> {
+    process::run("modprobe", &[&["--all"], &system::MODULES[..]].concat())
+        .await
+        .context("cannot load the kernel's modules")?;
+    for (setting, value) in system::KERNEL_SETTINGS {
+        fs_err::write(format!("/proc/sys/{}", setting.replace('.', "/")), value)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,114 @@
+//! Gets, checks and installs the files of a node's software.
+
+use std::io::{self, BufReader, Write as _};
+use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, ensure};
+use kubewright_node::{Failure, Form, NodeConfig, Part, UPLOADS};
+use reqwest::{NoProxy, Proxy};
+use sha2::{Digest as _, Sha256};
+
+use super::ledger::Ledger;
+use crate::process::{self, ctr};
+use crate::{disk, render};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+const STALL_TIMEOUT: Duration = Duration::from_mins(1);
+const EXECUTABLE: u32 = 0o755;
+
+fn arrival(part: &Part) -> PathBuf {
+    Path::new(UPLOADS).join(part.sha256.as_str())
+}
+
+/// A file gets its name among the uploads only when its checksum is right.
+pub(crate) fn lacking(mut parts: Vec<Part>) -> Result<Vec<Part>> {
+    let installed = Ledger::read()?.parts;
+    parts.retain(|part| {
+        part.url.is_none() && !installed.contains(&part.sha256) && !arrival(part).exists()
+    });
+    Ok(parts)
+}
+
+pub(super) async fn install(part: &Part, config: &NodeConfig, ledger: &mut Ledger) -> Result<()> {
+    let file = arrival(part);
+    if let Some(url) = part.url.as_ref().filter(|_| !file.exists()) {
+        download(url, part, config).await?;
+    }
+    let installed = match &part.form {
+        Form::Program { path } => place(fs_err::File::open(&file)?, path.as_ref(), ledger),
+        Form::Archive { folder } => unpack(&file, folder.as_ref(), ledger),
+        Form::Images => import(&file).await,
+    };
+    installed.with_context(|| format!("cannot install {}", part.name))?;
+    ledger.parts.insert(part.sha256.clone());
+    ledger.save()?;
+    disk::remove(file)
+}
+
+async fn download(url: &str, part: &Part, config: &NodeConfig) -> Result<()> {
+    let mut client =
+        reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(STALL_TIMEOUT);
+    if let Some(proxy) = config.system.as_ref().and_then(|system| system.proxy.as_ref()) {
+        // The parser's own message could quote a password.
+        let through = Proxy::all(proxy.url.expose()).ok().context("the proxy's URL is unusable")?;
+        let except = NoProxy::from_string(&render::system::no_proxy(config, proxy));
+        client = client.proxy(through.no_proxy(except));
+    }
+    let failed = |error: reqwest::Error| {
+        let is_lasting = error.status().is_some_and(|status| status.is_client_error());
+        let cause = format!("cannot download {url}: {:#}", anyhow::anyhow!(error.without_url()));
+        let failure =
+            if is_lasting { Failure::permanent(cause) } else { Failure::transient(cause) };
+        failure.with_hint("give the node a `proxy`, `artifacts.mirrors` or `artifacts.bundle`")
+    };
+    let response = client.build()?.get(url).send().await;
+    let mut response = response.and_then(reqwest::Response::error_for_status).map_err(failed)?;
+    fs_err::create_dir_all(UPLOADS)?;
+    let (mut file, mut hasher) = (tempfile::NamedTempFile::new_in(UPLOADS)?, Sha256::new());
+    while let Some(chunk) = response.chunk().await.map_err(failed)? {
+        hasher.update(&chunk);
+        file.write_all(&chunk).with_context(|| format!("cannot save {url}"))?;
+    }
+    let (expected, actual) = (&part.sha256, hex::encode(hasher.finalize()));
+    ensure!(
+        actual == expected.as_str(),
+        Failure::permanent(format!(
+            "{url} has the wrong SHA-256: expected {expected}, got {actual}"
+        ))
+        .with_hint("the file was discarded; find out why the server or a proxy changed it")
+    );
+    file.as_file().sync_all()?;
+    Ok(file.persist(arrival(part)).map(drop)?)
+}
+
+fn place(program: impl io::Read, path: &Path, ledger: &mut Ledger) -> Result<()> {
+    ledger.take(path)?;
+    disk::replace(path, program, EXECUTABLE)
+}
+
+/// Takes the programs, and leaves licences and the like.
+fn unpack(archive: &Path, folder: &Path, ledger: &mut Ledger) -> Result<()> {
+    let packed = BufReader::new(fs_err::File::open(archive)?);
+    for entry in tar::Archive::new(flate2::bufread::MultiGzDecoder::new(packed)).entries()? {
+        let entry = entry?;
+        let name = entry.path()?.into_owned();
+        let stays_inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+        ensure!(name.components().all(stays_inside), "it holds the path {}", name.display());
+        if entry.header().entry_type().is_file() && entry.header().mode()? & 0o100 != 0 {
+            place(entry, &folder.join(name), ledger)?;
+        }
+    }
+    Ok(())
+}
+
+async fn import(archive: &Path) -> Result<()> {
+    let path = archive.to_string_lossy();
+    ctr(&["images", "import", &path]).await?;
+    // The kubelet must never collect an image that no registry can give back.
+    for image in ctr(&["images", "list", "--quiet"]).await?.stdout.lines() {
+        ctr(&["images", "label", image, "io.cri-containerd.pinned=pinned"]).await?;
+    }
+    // The layers must outlast a power cut, since the ledger will say that they are here.
+    process::run("sync", &["--file-system", crate::paths::CONTAINERD_DATA]).await.map(drop)
+}

@@ -1,0 +1,67 @@
+//! What nodes are given: the agent, and on blank machines all the rest.
+
+use std::collections::BTreeMap;
+use std::io::SeekFrom;
+use std::path::PathBuf;
+
+use futures::future::LocalBoxFuture;
+use kubewright_node::{Answer, ClusterId, Cpu, Digest, Failure, NodeName, Part, Request, UPLOADS};
+use tokio::io::{AsyncReadExt as _, AsyncSeekExt as _};
+
+use crate::upload::Upload;
+use crate::{AgentBinary, Provider, agent};
+
+pub struct Kit {
+    pub agents: BTreeMap<Cpu, AgentBinary>,
+    pub software: Box<dyn Software>,
+}
+
+pub trait Software {
+    /// All that a blank machine needs. `pins` has the checksums of downloads, by their names.
+    fn parcels<'a>(
+        &'a self,
+        cpu: Cpu,
+        pins: &'a BTreeMap<String, Digest>,
+        progress: &'a dyn Fn(&str),
+    ) -> LocalBoxFuture<'a, Result<Vec<Parcel>, Failure>>;
+}
+
+#[derive(Debug, Clone)]
+pub struct Parcel {
+    pub part: Part,
+    /// The file, offset and length of a part that has no URL.
+    pub bytes: Option<(PathBuf, u64, u64)>,
+}
+
+impl Parcel {
+    async fn upload(&self, provider: &impl Provider, node: &NodeName) -> Result<(), Failure> {
+        let Some((file, offset, length)) = &self.bytes else { return Ok(()) };
+        let unreadable =
+            |error| Failure::permanent(format!("cannot read {}: {error}", file.display()));
+        let mut contents = tokio::fs::File::open(file).await.map_err(unreadable)?;
+        contents.seek(SeekFrom::Start(*offset)).await.map_err(unreadable)?;
+        let Part { name, sha256, .. } = &self.part;
+        let path = &format!("{UPLOADS}/{sha256}");
+        let upload = Upload { name, path, mode: "600", length: *length, sha256 };
+        upload.send(provider, node, contents.take(*length)).await
+    }
+}
+
+/// Sends only what the node lacks, so that a run that was cut short is not repeated.
+pub(crate) async fn deliver(
+    provider: &impl Provider,
+    cluster: &ClusterId,
+    node: &NodeName,
+    parcels: &[Parcel],
+    progress: &dyn Fn(&str),
+) -> Result<(), Failure> {
+    let question = Request::Lacking(parcels.iter().map(|parcel| parcel.part.clone()).collect());
+    let Answer::Lacking(lacking) = agent::call(provider, cluster, node, question).await? else {
+        return Err(Failure::outcome_unknown("the agent answered another question"));
+    };
+    for parcel in parcels.iter().filter(|parcel| lacking.contains(&parcel.part)) {
+        progress(&format!("uploading {}", parcel.part.name));
+        parcel.upload(provider, node).await?;
+    }
+    Ok(())
+}

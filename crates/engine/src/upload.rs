@@ -1,0 +1,51 @@
+//! Puts a file on a node, whole or not at all.
+
+use kubewright_node::{Digest, Failure, NodeName};
+use tokio::io::AsyncRead;
+
+use crate::Provider;
+use crate::agent::{CALL_LIMIT, exit_cause, within};
+
+/// Takes the path, the size, the digest and the mode.
+const RECEIVE: &str = r#"trap 'rm -f "$1.$$"' EXIT
+{ mkdir -p "${1%/*}" && head -c "$2" >"$1.$$" && sync "$1.$$"; } || exit 3
+echo "$3  $1.$$" | sha256sum --check --status || exit 4
+chmod "$4" "$1.$$" && mv "$1.$$" "$1""#;
+const CANNOT_WRITE: i64 = 3;
+const WRONG_CHECKSUM: i64 = 4;
+
+pub(crate) struct Upload<'a> {
+    /// Names it in errors.
+    pub(crate) name: &'a str,
+    pub(crate) path: &'a str,
+    pub(crate) mode: &'a str,
+    pub(crate) length: u64,
+    pub(crate) sha256: &'a Digest,
+}
+
+impl Upload<'_> {
+    pub(crate) async fn send(
+        &self,
+        provider: &impl Provider,
+        node: &NodeName,
+        contents: impl AsyncRead + Unpin,
+    ) -> Result<(), Failure> {
+        let Self { name, path, mode, length, sha256 } = self;
+        let length = length.to_string();
+        let command = ["sh", "-c", RECEIVE, "upload", path, &length, sha256.as_str(), mode];
+        let output = within(CALL_LIMIT, provider.exec(node, &command, contents)).await?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        match output.status {
+            0 => Ok(()),
+            CANNOT_WRITE => {
+                Err(Failure::permanent(format!("cannot save {name} on {node}: {}", said.trim()))
+                    .with_hint(format!("make room for {path} there, and run the command again")))
+            }
+            WRONG_CHECKSUM => {
+                Err(Failure::permanent(format!("{name} reached {node} with the wrong SHA-256"))
+                    .with_hint("it was discarded; if it is from a bundle, copy that again"))
+            }
+            _ => Err(Failure::transient(exit_cause("the upload", &output))),
+        }
+    }
+}
