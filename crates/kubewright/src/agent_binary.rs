@@ -1,51 +1,74 @@
-//! Finds the agent, and checks that the nodes can run it.
+//! Finds the agent for each CPU, and reads what it needs of a node.
 
+use std::collections::BTreeMap;
+
+use kubewright_artifacts::{Bundle, Cache};
 use kubewright_engine::AgentBinary;
+use kubewright_node::Cpu;
+use kubewright_plan::AgentBuild;
 use object::read::elf::ElfFile64;
 use object::{Architecture, Endianness, Object as _};
 
 use crate::error::{Error, Result};
+use crate::home;
+use crate::project::Project;
 
-/// What a provider's nodes run, beside Linux.
-pub(crate) struct Platform {
-    pub(crate) cpu: Architecture,
-    pub(crate) glibc: (u32, u32),
+pub(crate) struct Agent {
+    pub(crate) binary: AgentBinary,
+    pub(crate) build: AgentBuild,
 }
 
-pub(crate) fn beside_command(nodes: &Platform) -> Result<AgentBinary> {
-    let path = std::env::current_exe()?.with_file_name("kubewright-agent");
-    let bytes = fs_err::read(&path).map_err(|error| {
-        Error::new("cannot read the node agent")
-            .because(error)
-            .hint("keep kubewright-agent in the same folder as kubewright")
-    })?;
-    check(&bytes, nodes).map_err(|cause| {
-        Error::new(format!("the nodes cannot run {}", path.display()))
-            .because(cause)
-            .hint("put a static Linux build there; `cargo xtask build` makes one")
-    })?;
-    Ok(AgentBinary::new(bytes))
-}
-
-fn check(bytes: &[u8], nodes: &Platform) -> Result<(), String> {
-    let not_linux = |_| "it is not a 64-bit Linux program".to_owned();
-    let program = ElfFile64::<Endianness>::parse(bytes).map_err(not_linux)?;
-    if program.architecture() != nodes.cpu {
-        return Err(format!(
-            "it is for {:?}, and they are {:?}",
-            program.architecture(),
-            nodes.cpu
-        ));
+/// From `artifacts.agent`, else from beside the command, else from the bundle.
+pub(crate) async fn find(
+    project: &Project,
+    bundle: Option<&Bundle>,
+) -> Result<BTreeMap<Cpu, Agent>> {
+    let named = &project.spec().artifacts.agent;
+    let mut agents = BTreeMap::new();
+    for (cpu, location) in [(Cpu::Amd64, &named.amd64), (Cpu::Arm64, &named.arm64)] {
+        let Some(location) = location else { continue };
+        let unusable = |cause: String| {
+            Error::new(format!("cannot use {location} as the agent for {cpu}"))
+                .because(cause)
+                .hint("name a static Linux build of kubewright-agent for that CPU")
+        };
+        let path = if location.contains("://") {
+            Cache::new(&home::cache()?).fetch_published(location).await?
+        } else {
+            project.resolve(location.as_ref())?
+        };
+        let bytes = fs_err::read(path).map_err(|error| unusable(error.to_string()))?;
+        match inspect(bytes).map_err(unusable)? {
+            (found, agent) if found == cpu => agents.insert(cpu, agent),
+            (found, _) => return Err(unusable(format!("it is for {found}"))),
+        };
     }
-    match newest_glibc(&program).map_err(not_linux)? {
-        Some(needed @ (major, minor)) if needed > nodes.glibc => {
-            let (their_major, their_minor) = nodes.glibc;
-            Err(format!(
-                "it needs glibc {major}.{minor}, and they have {their_major}.{their_minor}"
-            ))
+
+    // Where there is none, or it is no Linux build, the plan says which CPU lacks an agent.
+    let beside = fs_err::read(std::env::current_exe()?.with_file_name("kubewright-agent")).ok();
+    if let Some((cpu, agent)) = beside.and_then(|bytes| inspect(bytes).ok()) {
+        agents.entry(cpu).or_insert(agent);
+    }
+    for cpu in Cpu::ALL {
+        if let Some(bundle) = bundle.filter(|_| !agents.contains_key(&cpu)) {
+            agents.extend(bundle.agent(cpu)?.and_then(|bytes| inspect(bytes).ok()));
         }
-        _ => Ok(()),
     }
+    Ok(agents)
+}
+
+fn inspect(bytes: Vec<u8>) -> Result<(Cpu, Agent), String> {
+    let not_linux = |_| "it is not a 64-bit Linux program".to_owned();
+    let program = ElfFile64::<Endianness>::parse(&*bytes).map_err(not_linux)?;
+    let cpu = match program.architecture() {
+        Architecture::X86_64 => Cpu::Amd64,
+        Architecture::Aarch64 => Cpu::Arm64,
+        other => return Err(format!("it is for {other:?}")),
+    };
+    let glibc = newest_glibc(&program).map_err(not_linux)?;
+    let binary = AgentBinary::new(bytes);
+    let build = AgentBuild { digest: binary.digest().clone(), glibc };
+    Ok((cpu, Agent { binary, build }))
 }
 
 /// Absent for a static program.
@@ -72,16 +95,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_program_is_refused_for_its_format_its_cpu_or_its_glibc() {
-        let program = fs_err::read(std::env::current_exe().unwrap()).unwrap();
-        let cpu = ElfFile64::<Endianness>::parse(&*program).unwrap().architecture();
-        let on = |cpu, glibc| check(&program, &Platform { cpu, glibc });
-        assert_eq!(on(cpu, (9, 0)), Ok(()));
-        assert!(on(cpu, (2, 3)).unwrap_err().ends_with("and they have 2.3"));
-        assert!(on(Architecture::S390x, (9, 0)).unwrap_err().ends_with("and they are S390x"));
-        assert_eq!(
-            check(b"#!/bin/sh", &Platform { cpu, glibc: (9, 0) }).unwrap_err(),
-            "it is not a 64-bit Linux program"
-        );
+    fn a_programs_cpu_and_glibc_are_read_and_a_script_is_refused() {
+        let (cpu, agent) =
+            inspect(fs_err::read(std::env::current_exe().unwrap()).unwrap()).unwrap();
+        assert_eq!(cpu == Cpu::Amd64, cfg!(target_arch = "x86_64"));
+        assert!(agent.build.glibc > Some((2, 17)));
+        assert_eq!(inspect(b"#!/bin/sh".into()).err().unwrap(), "it is not a 64-bit Linux program");
     }
 }

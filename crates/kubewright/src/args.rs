@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser as _};
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
-use kubewright_spec::{ClusterName, Duration, ProviderKind};
+use kubewright_hosts::Waiver;
+use kubewright_node::Cpu;
+use kubewright_spec::{ArtifactSource, ClusterName, Duration, ProviderKind};
 
 /// Creates and runs upstream Kubernetes clusters from one file.
 #[derive(Debug, Parser)]
@@ -35,6 +37,16 @@ pub(crate) enum Command {
     Status(Reporting),
     /// Print a kubeconfig with a new client certificate
     Kubeconfig(Kubeconfig),
+    /// Open a shell on a node, or run a command there
+    Ssh(Ssh),
+    /// Print an OpenSSH config for the nodes
+    SshConfig,
+    /// Print an Ansible inventory of the nodes
+    Inventory(Reporting),
+    /// Print the cluster's id and addresses
+    Output(Reporting),
+    /// Write all that nodes need into one archive, for machines with no internet
+    Bundle(Bundle),
     /// Remove the cluster and all that it owns
     Destroy(Destroy),
     /// Manage the age key that encrypts your clusters' secrets
@@ -76,7 +88,7 @@ pub(crate) struct Init {
 #[derive(Debug, Args)]
 pub(crate) struct Plan {
     /// Plan against an empty provider, with no credentials and no state
-    #[arg(long, conflicts_with = "out")]
+    #[arg(long, conflicts_with_all = ["out", "check_hooks"])]
     pub(crate) offline: bool,
     /// Save the plan, for `apply --plan`
     #[arg(long, value_name = "FILE")]
@@ -85,7 +97,19 @@ pub(crate) struct Plan {
     #[arg(long)]
     pub(crate) detailed_exitcode: bool,
     #[command(flatten)]
+    pub(crate) checks: Checks,
+    #[command(flatten)]
     pub(crate) reporting: Reporting,
+}
+
+#[derive(Debug, Clone, Args)]
+pub(crate) struct Checks {
+    /// Overrule one check, as CHECK or CHECK:HOST. A refusal prints the name
+    #[arg(long, value_name = "CHECK", value_delimiter = ',')]
+    pub(crate) waive: Vec<Waiver>,
+    /// Look for drift on the nodes, with Ansible's check mode
+    #[arg(long)]
+    pub(crate) check_hooks: bool,
 }
 
 #[derive(Debug, Args)]
@@ -102,6 +126,8 @@ pub(crate) struct Apply {
     /// Stop early
     #[arg(long, value_name = "POINT")]
     pub(crate) until: Option<Until>,
+    #[command(flatten)]
+    pub(crate) checks: Checks,
     #[command(flatten)]
     pub(crate) reporting: Reporting,
 }
@@ -128,10 +154,38 @@ pub(crate) struct Kubeconfig {
 }
 
 #[derive(Debug, Args)]
+pub(crate) struct Ssh {
+    /// The node's name
+    pub(crate) node: String,
+    /// A line for the node's shell, or a program and its arguments
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    pub(crate) command: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Bundle {
+    /// Where to write it [default: `artifacts.bundle`, else kubewright-bundle.tar]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) out: Option<PathBuf>,
+    /// Where the software comes from [default: `artifacts.source`]
+    #[arg(long, value_parser = PossibleValuesParser::new(["upstream", "packages"])
+        .map(|name| if name == "packages" { ArtifactSource::Packages } else { ArtifactSource::Upstream }))]
+    pub(crate) source: Option<ArtifactSource>,
+    /// The CPUs of the nodes
+    #[arg(long, value_delimiter = ',', default_value = "amd64")]
+    #[arg(value_parser = PossibleValuesParser::new(Cpu::ALL.map(Cpu::as_str))
+        .map(|name| if name == Cpu::Arm64.as_str() { Cpu::Arm64 } else { Cpu::Amd64 }))]
+    pub(crate) arch: Vec<Cpu>,
+}
+
+#[derive(Debug, Args)]
 pub(crate) struct Destroy {
     /// Do not ask
     #[arg(short, long)]
     pub(crate) yes: bool,
+    /// Overrule one check, such as unreachable:HOST. A refusal prints the name
+    #[arg(long, value_name = "CHECK", value_delimiter = ',')]
+    pub(crate) waive: Vec<Waiver>,
     #[command(flatten)]
     pub(crate) reporting: Reporting,
 }

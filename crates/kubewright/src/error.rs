@@ -5,6 +5,8 @@ use std::fmt;
 use kubewright_node::{Failure, LogTail};
 use kubewright_plan::Refusal;
 
+use crate::interaction::command_with;
+
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug)]
@@ -25,6 +27,25 @@ impl Error {
     /// Errors that are already laid out, one after the other.
     pub(crate) fn several(errors: impl IntoIterator<Item = impl fmt::Display>) -> Self {
         Self(errors.into_iter().map(|error| error.to_string()).collect::<Vec<_>>().join("\n\n"))
+    }
+
+    /// Ends with the command that overrules all that can be overruled.
+    fn refused(refusals: &[Refusal]) -> Self {
+        let mut flags = Vec::new();
+        for refusal in refusals {
+            if let Refusal::Check { waiver, .. } = refusal {
+                let flag = format!("--waive {waiver}");
+                flags.extend((!flags.contains(&flag)).then_some(flag));
+            }
+        }
+        let errors = refusals.iter().map(|refusal| Self::new(refusal).hint(refusal.hint()).0);
+        let command = (!flags.is_empty()).then(|| {
+            format!(
+                "To overrule the checks that allow it, run `{}`",
+                command_with(&flags.join(" "))
+            )
+        });
+        Self::several(errors.chain(command))
     }
 
     fn indented(mut self, margin: &str, text: &str) -> Self {
@@ -67,6 +88,12 @@ impl From<Failure> for Error {
     }
 }
 
+impl From<kubewright_artifacts::Error> for Error {
+    fn from(error: kubewright_artifacts::Error) -> Self {
+        Failure::from(error).into()
+    }
+}
+
 impl From<kubewright_store::Error> for Error {
     fn from(error: kubewright_store::Error) -> Self {
         Self::new(&error).hint(error.hint().unwrap_or_default())
@@ -78,10 +105,10 @@ impl From<kubewright_engine::Error> for Error {
         use kubewright_engine::Error as Engine;
         let headline = Self::new(&error);
         match error {
-            Engine::Refused(refusals) => Self::several(
-                refusals.iter().map(|refusal: &Refusal| Self::new(refusal).hint(refusal.hint())),
-            ),
-            Engine::Observe(failure) => headline.because(&failure).with_details_of(&failure, ""),
+            Engine::Refused(refusals) => Self::refused(&refusals),
+            Engine::Observe(failure) | Engine::HookCheck { source: failure, .. } => {
+                headline.because(&failure).with_details_of(&failure, "")
+            }
             Engine::Step { source, .. } => headline.because(&source).with_details_of(
                 &source,
                 "mend the cause and run the command again; it resumes from here",

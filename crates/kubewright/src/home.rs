@@ -1,25 +1,49 @@
-//! The user's own files: the age key and the cache of downloads.
+//! The user's own files and variables: the age key, SSH's, and the cache of downloads.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
+use kubewright_node::Failure;
+use kubewright_ssh::Environment;
 use kubewright_store::{KEY_VARIABLE, KeySource};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::interaction;
 
-fn folders() -> Result<impl BaseStrategy> {
-    etcetera::choose_base_strategy().map_err(|error| Error::new(error).hint("set HOME"))
+const PASSPHRASE_VARIABLE: &str = "KUBEWRIGHT_SSH_PASSPHRASE";
+
+fn folders() -> Result<impl BaseStrategy, Failure> {
+    etcetera::choose_base_strategy()
+        .map_err(|error| Failure::permanent(error.to_string()).with_hint("set HOME"))
+}
+
+/// CI systems give an unset secret as an empty variable.
+pub(crate) fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|text| !text.is_empty())
 }
 
 pub(crate) fn key_source() -> Result<KeySource> {
-    // CI systems give an unset secret as an empty variable.
-    let variable = std::env::var_os(KEY_VARIABLE).filter(|text| !text.is_empty());
     Ok(KeySource {
-        variable: variable.map(|text| text.to_string_lossy().as_ref().into()),
+        variable: variable(KEY_VARIABLE).map(|text| text.to_string_lossy().as_ref().into()),
         file: folders()?.config_dir().join("kubewright/age.key"),
     })
 }
 
-pub(crate) fn cache() -> Result<PathBuf> {
+pub(crate) fn cache() -> Result<PathBuf, Failure> {
     Ok(folders()?.cache_dir().join("kubewright"))
+}
+
+pub(crate) fn ssh_environment() -> Result<Environment> {
+    let passphrase = |file: &Path| {
+        let given = variable(PASSPHRASE_VARIABLE).map(|text| text.to_string_lossy().into_owned());
+        given.or_else(|| interaction::ask_passphrase(file)).map(Into::into)
+    };
+    Ok(Environment {
+        home: folders()?.home_dir().to_owned(),
+        user: whoami::username().unwrap_or_default(),
+        agent: variable("SSH_AUTH_SOCK").map(PathBuf::from),
+        system_known_hosts: Some("/etc/ssh/ssh_known_hosts".into()),
+        passphrase: Box::new(passphrase),
+    })
 }

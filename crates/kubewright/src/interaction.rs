@@ -1,6 +1,7 @@
 //! Questions to the user, and their Ctrl-C.
 
 use std::io::{IsTerminal as _, Write as _};
+use std::path::Path;
 
 use tokio::io::{AsyncBufReadExt as _, BufReader};
 use tokio::signal::unix::{SignalKind, signal};
@@ -45,11 +46,35 @@ pub(crate) async fn confirm(question: &str, flags: &str, stop: &CancellationToke
         return Err(Error::new("there is no terminal to ask on; nothing was changed")
             .hint(format!("to agree in advance, run `{}`", command_with(flags))));
     }
+    if agrees(question, stop).await? {
+        Ok(())
+    } else {
+        Err(Error::new("you did not agree; nothing was changed"))
+    }
+}
+
+async fn agrees(question: &str, stop: &CancellationToken) -> std::io::Result<bool> {
     write!(std::io::stderr(), "{question} [y/N] ")?;
     let (mut input, mut answer) = (BufReader::new(tokio::io::stdin()), String::new());
     stop.run_until_cancelled(input.read_line(&mut answer)).await.transpose()?;
-    match answer.trim().to_lowercase().as_str() {
-        "y" | "yes" => Ok(()),
-        _ => Err(Error::new("you did not agree; nothing was changed")),
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// Takes the name, the address and the fingerprint of each. `--yes` is no answer to this.
+pub(crate) async fn confirm_host_keys(hosts: Vec<[String; 3]>, stop: CancellationToken) -> bool {
+    if !std::io::stdin().is_terminal() {
+        return false;
     }
+    let rows = hosts.into_iter().map(|[name, address, key]| [format!("  {name}"), address, key]);
+    show::note(format_args!("These host keys are not known yet:\n{}", show::table(rows)));
+    agrees("Are they the keys of your machines?", &stop).await.unwrap_or(false)
+}
+
+pub(crate) fn ask_passphrase(key: &Path) -> Option<String> {
+    let terminal = console::Term::stderr();
+    if !terminal.is_term() {
+        return None;
+    }
+    terminal.write_str(&format!("Passphrase for {}: ", key.display())).ok()?;
+    terminal.read_secure_line().ok()
 }

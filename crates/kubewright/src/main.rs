@@ -5,11 +5,14 @@ mod args;
 mod commands;
 mod error;
 mod home;
+mod intent;
 mod interaction;
 mod project;
 mod providers;
 mod saved_plan;
 mod show;
+mod software;
+mod state;
 
 use std::process::ExitCode;
 
@@ -45,8 +48,10 @@ fn main() -> ExitCode {
 fn run(arguments: Arguments) -> Result<Exit> {
     #[expect(deprecated, reason = "ring is the one TLS provider of the workspace")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(commands::run(arguments));
+    // The second thread renews the lock and the connections while this one waits for a passphrase.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let outcome = runtime.block_on(Box::pin(commands::run(arguments)));
     // A read of standard input may still be blocked; it must not hold up the exit.
     runtime.shutdown_background();
     outcome

@@ -1,16 +1,12 @@
-//! A cluster file on disk, with the files that it names and the state beside it.
+//! A cluster file on disk, with the files that it names.
 
-use std::io::Read as _;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
-use kubewright_engine::AgentBinary;
-use kubewright_plan::Intent;
-use kubewright_spec::{ClusterFile, MAX_FILE_BYTES, Problem, Spec};
-use kubewright_store::{Folder, Holder, Lock, Store};
+use kubewright_spec::{ClusterFile, MAX_FILE_BYTES, Problem, SecretRef, Spec};
 
 use crate::error::{Error, Result};
-use crate::{agent_binary, home, providers};
+use crate::{home, providers};
 
 /// The text of a cluster file, valid or not.
 pub(crate) struct Source {
@@ -19,7 +15,7 @@ pub(crate) struct Source {
 }
 
 /// One byte past the limit shows that a file is too large, however large it is.
-fn read_bounded(file: impl std::io::Read) -> std::io::Result<Vec<u8>> {
+fn read_bounded(file: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
@@ -60,58 +56,44 @@ impl Project {
         &self.file.spec
     }
 
-    fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         self.source.path.parent().unwrap_or(Path::new(""))
     }
 
-    fn read_named(&self, path: &Path) -> std::io::Result<Vec<u8>> {
-        let path = match path.strip_prefix("~") {
-            Ok(rest) => etcetera::home_dir().map_err(std::io::Error::other)?.join(rest),
-            Err(_) => self.folder().join(path),
-        };
-        let bytes = read_bounded(std::fs::File::open(path)?)?;
+    /// The full path of a file that the cluster file names.
+    pub(crate) fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
+        match path.strip_prefix("~") {
+            Ok(rest) => Ok(etcetera::home_dir().map_err(io::Error::other)?.join(rest)),
+            Err(_) => std::path::absolute(self.folder().join(path)),
+        }
+    }
+
+    pub(crate) fn read_named(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let bytes = read_bounded(std::fs::File::open(self.resolve(path)?)?)?;
         if bytes.len() > MAX_FILE_BYTES {
             let limit = MAX_FILE_BYTES >> 20;
-            return Err(std::io::Error::other(format!("it is larger than {limit} MiB")));
+            return Err(io::Error::other(format!("it is larger than {limit} MiB")));
         }
         Ok(bytes)
     }
 
-    /// What the nodes should have, and the agent that gives it to them.
-    pub(crate) fn intent(&self) -> Result<(Intent, AgentBinary)> {
-        let agent = agent_binary::beside_command(&providers::NODE_PLATFORM)?;
-        let read = |path: &Path| self.read_named(path);
-        let intent = Intent::new(&self.file, &providers::KEYS, agent.digest().clone(), &read)
-            .map_err(|problems| self.source.explain(&problems))?;
-        Ok((intent, agent))
-    }
-
-    pub(crate) fn state_folder(&self) -> Folder {
-        Folder::of(self.folder(), self.spec().name.as_str())
-    }
-
-    /// To be taken before the store is opened for writing.
-    pub(crate) fn lock(&self, command: &str) -> Result<Lock> {
-        let unknown = |_| "unknown".to_owned();
-        let holder = Holder {
-            command: command.to_owned(),
-            user: whoami::username().unwrap_or_else(unknown),
-            host: whoami::hostname().unwrap_or_else(unknown),
-            pid: std::process::id(),
-            since: Timestamp::now(),
+    /// Without the byte order mark and the line end that an editor adds.
+    pub(crate) fn secret(&self, secret: &SecretRef) -> io::Result<String> {
+        let (name, bytes) = match secret {
+            SecretRef::Env(name) => (
+                format!("the variable {name}"),
+                Ok(home::variable(name).unwrap_or_default().into_encoded_bytes()),
+            ),
+            SecretRef::File(path) => (path.display().to_string(), self.read_named(path)),
         };
-        Ok(self.state_folder().lock(&holder)?)
-    }
-
-    pub(crate) async fn store(&self) -> Result<Store<Folder>> {
-        let key = home::key_source()?;
-        Ok(Store::open(self.state_folder(), self.spec().name.as_str(), || key.load()).await?)
-    }
-
-    pub(crate) fn no_state(&self) -> Error {
-        use kubewright_store::Backend as _;
-        let (name, place) = (&self.spec().name, self.state_folder().place());
-        Error::new(format!("there is no state for the cluster {name} in {place}"))
-            .hint("`kubewright apply` creates the cluster; if it exists, put its state back")
+        let bytes =
+            bytes.map_err(|error| io::Error::other(format!("cannot read {name}: {error}")))?;
+        match str::from_utf8(&bytes)
+            .map(|text| text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']))
+        {
+            Ok("") => Err(io::Error::other(format!("{name} is empty or not set"))),
+            Ok(text) if !text.contains('\0') => Ok(text.to_owned()),
+            _ => Err(io::Error::other(format!("{name} is not UTF-8 text"))),
+        }
     }
 }

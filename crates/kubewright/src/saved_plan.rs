@@ -8,6 +8,7 @@ use kubewright_node::Digest;
 use kubewright_plan::{Intent, Plan, Record, Summary};
 use serde::{Deserialize, Serialize};
 
+use crate::args::Checks;
 use crate::error::{Error, Result};
 
 const FORMAT: u64 = 1;
@@ -20,17 +21,38 @@ pub(crate) struct SavedPlan {
     intent: Digest,
     state: Option<Record>,
     changes: Vec<Summary>,
+    #[serde(default)]
+    waivers: Vec<String>,
+    #[serde(default, rename = "checkHooks")]
+    check_hooks: bool,
 }
 
 impl SavedPlan {
-    pub(crate) fn of<Change>(intent: &Intent, state: Option<Record>, plan: &Plan<Change>) -> Self {
+    pub(crate) fn of<Change>(
+        intent: &Intent,
+        state: Option<Record>,
+        plan: &Plan<Change>,
+        checks: &Checks,
+    ) -> Self {
         Self {
             format: FORMAT,
             cluster: intent.spec.name.to_string(),
             intent: intent.digest(),
             state,
             changes: plan.changes().cloned().collect(),
+            waivers: checks.waive.iter().map(ToString::to_string).collect(),
+            check_hooks: checks.check_hooks,
         }
+    }
+
+    /// Those that the plan was made with, and those given now.
+    pub(crate) fn checks_with(&self, given: &Checks) -> Result<Checks> {
+        let saved = self.waivers.iter().map(|text| {
+            text.parse()
+                .map_err(|cause| Error::new(format!("the saved plan waives {text}, and {cause}")))
+        });
+        let waive = saved.chain(given.waive.iter().cloned().map(Ok)).collect::<Result<_>>()?;
+        Ok(Checks { waive, check_hooks: self.check_hooks || given.check_hooks })
     }
 
     /// Replaces an older plan, but no other file: `--out cluster.yaml` is an easy slip.

@@ -1,55 +1,100 @@
 //! `apply` and `destroy`: lock, plan, ask, run.
 
-use std::cell::RefCell;
-use std::time::Duration;
-
-use kubewright_engine::{Approval, Engine, Event, Goal, Provider};
-use kubewright_plan::{Extent, Impact, Plan, Verb};
-use kubewright_store::{Backend, Lock};
+use kubewright_engine::{Approval, Engine, Goal, Kit, Provider};
+use kubewright_plan::{Action, Extent, HookBody, Impact, Intent, Plan};
+use kubewright_store::{Place, Store};
 use tokio_util::sync::CancellationToken;
 
-use super::key;
-use crate::args::{Apply, Destroy, Format, Reporting, Until};
+use super::session::Session;
+use super::{key, plan};
+use crate::args::{Apply, Checks, Destroy, Until};
 use crate::error::{Error, Result};
-use crate::interaction::{command_with, confirm, stop_on_signal};
+use crate::interaction::{command_with, confirm};
 use crate::project::Project;
+use crate::providers::{self, with_provider};
 use crate::saved_plan::SavedPlan;
-use crate::show::plan::PlanReport;
-use crate::show::progress::Progress;
-use crate::{home, providers, show};
+use crate::{home, show};
 
 pub(super) async fn apply(project: &Project, options: &Apply) -> Result<()> {
-    let name = &project.spec().name;
     let saved = options.plan.as_deref().map(SavedPlan::read).transpose()?;
-    let (intent, agent) = project.intent()?;
-    let (extent, result) = match options.until {
-        Some(Until::Infrastructure) => (Extent::Infrastructure, "has its infrastructure"),
-        None => (Extent::Cluster, "is ready"),
-    };
-    let goal = Goal::apply(&intent, &agent, extent);
+    let checks = saved
+        .as_ref()
+        .map_or(Ok(options.checks.clone()), |saved| saved.checks_with(&options.checks))?;
+    let (intent, kit) = project.intent().await?;
+    let order = Order { options, saved, checks, intent, kit };
+    Session::hold(project, "apply", options.reporting, async |session| {
+        let (store, connection) = session.open(&order.checks.waive).await?;
+        with_provider!(connection, |provider| order.carry_out(session, provider, store))
+    })
+    .await
+}
 
-    let session = Session::begin(project, "apply", options.reporting)?;
-    let store = project.store().await?;
-    let provider = session.unless_stopped(providers::connect(project.spec())).await?;
-    let engine = Engine::new(&provider, store);
-    // A saved plan is always for the whole cluster.
-    let shown = if saved.is_some() { Goal::apply(&intent, &agent, Extent::Cluster) } else { goal };
-    let plan = session.unless_stopped(engine.plan(shown)).await?;
-    if let Some(saved) = &saved {
-        saved.check_against(&SavedPlan::of(&intent, engine.record().await, &plan))?;
+/// What the user has asked `apply` for.
+struct Order<'a> {
+    options: &'a Apply,
+    saved: Option<SavedPlan>,
+    checks: Checks,
+    intent: Intent,
+    kit: Kit,
+}
+
+impl Order<'_> {
+    async fn carry_out(
+        &self,
+        session: &Session<'_>,
+        provider: &impl Provider,
+        store: Store<Place>,
+    ) -> Result<()> {
+        let Self { options, saved, checks, intent, kit } = self;
+        let (extent, result) = match options.until {
+            Some(Until::Infrastructure) => (Extent::Infrastructure, "has its infrastructure"),
+            None => (Extent::Cluster, "is ready"),
+        };
+        let (is_new, risks) = (store.record().is_none(), session.project.risks(Some(&store)));
+        let engine = Engine::new(provider, store);
+        let makes_key = is_new && providers::is_local(&intent.spec);
+        if is_new && !makes_key {
+            engine.encrypt_to(home::key_source()?.load()?);
+        }
+
+        let unchecked =
+            session.unless_stopped(plan::check_hooks(&engine, intent, checks.check_hooks)).await?;
+        // A saved plan is always for the whole cluster.
+        let shown = if saved.is_some() { Extent::Cluster } else { extent };
+        let mut plan = session.unless_stopped(engine.plan(Goal::apply(intent, kit, shown))).await?;
+        plan.warnings.extend(unchecked.into_iter().chain(risks));
+        if let Some(saved) = saved {
+            saved.check_against(&SavedPlan::of(intent, engine.record().await, &plan, checks))?;
+        }
+        if runs_a_playbook(intent, &plan) {
+            kubewright_hooks::require_ansible()?;
+        }
+        let report = session.show(&plan);
+        if saved.is_none() && !report.changes.is_empty() {
+            approve(options, report.has(Impact::Destructive) > 0, &session.stop).await?;
+        }
+        if makes_key {
+            engine.encrypt_to(key::load_or_make(&home::key_source()?)?);
+        }
+
+        let time =
+            session.run(&engine, Goal::apply(intent, kit, extent), &Approval::of(&plan)).await?;
+        if !plan.steps.is_empty() {
+            let name = &intent.spec.name;
+            show::note(format_args!("The cluster {name} {result} after {} s.", time.as_secs()));
+        }
+        Ok(())
     }
-    let report = session.show(&plan);
-    if saved.is_none() && !report.changes.is_empty() {
-        approve(options, report.has(Impact::Destructive) > 0, &session.stop).await?;
-    }
-    if engine.record().await.is_none() {
-        engine.encrypt_to(key::load_or_make(&home::key_source()?)?);
-    }
-    let time = session.run(&engine, goal, &Approval::of(&plan)).await?;
-    if !plan.steps.is_empty() {
-        show::note(format_args!("The cluster {name} {result} after {} s.", time.as_secs()));
-    }
-    Ok(())
+}
+
+fn runs_a_playbook<Change>(intent: &Intent, plan: &Plan<Change>) -> bool {
+    let mut playbooks =
+        intent.hooks.iter().filter(|hook| matches!(hook.body, HookBody::Playbook(_)));
+    playbooks.any(|hook| {
+        plan.steps.iter().any(
+            |step| matches!(&step.action, Action::Hook { name, .. } if *name == hook.version.name),
+        )
+    })
 }
 
 async fn approve(options: &Apply, destroys: bool, stop: &CancellationToken) -> Result<()> {
@@ -66,11 +111,21 @@ async fn approve(options: &Apply, destroys: bool, stop: &CancellationToken) -> R
 }
 
 pub(super) async fn destroy(project: &Project, options: &Destroy) -> Result<()> {
-    let (name, goal) = (&project.spec().name, Goal::Destroy(project.spec()));
-    let session = Session::begin(project, "destroy", options.reporting)?;
-    let store = project.store().await?;
-    let provider = session.unless_stopped(providers::connect(project.spec())).await?;
-    let engine = Engine::new(&provider, store);
+    Session::hold(project, "destroy", options.reporting, async |session| {
+        let (store, connection) = session.open(&options.waive).await?;
+        with_provider!(connection, |provider| remove(session, options, provider, store))
+    })
+    .await
+}
+
+async fn remove(
+    session: &Session<'_>,
+    options: &Destroy,
+    provider: &impl Provider,
+    store: Store<Place>,
+) -> Result<()> {
+    let spec = session.project.spec();
+    let (name, goal, engine) = (&spec.name, Goal::Destroy(spec), Engine::new(provider, store));
     let plan = session.unless_stopped(engine.plan(goal)).await?;
     if !plan.steps.is_empty() {
         session.show(&plan);
@@ -80,68 +135,7 @@ pub(super) async fn destroy(project: &Project, options: &Destroy) -> Result<()> 
         }
     }
     session.run(&engine, goal, &Approval::Everything).await?;
-    show::note(format_args!("Nothing is left of the cluster {name}."));
+    let exception = if options.waive.is_empty() { "" } else { ", on the hosts that answered" };
+    show::note(format_args!("Nothing is left of the cluster {name}{exception}."));
     Ok(())
-}
-
-/// A command that holds the cluster's lock and can be stopped cleanly.
-struct Session<'a> {
-    project: &'a Project,
-    reporting: Reporting,
-    stop: CancellationToken,
-    _lock: Lock,
-}
-
-impl<'a> Session<'a> {
-    fn begin(project: &'a Project, command: &str, reporting: Reporting) -> Result<Self> {
-        let stop = stop_on_signal()?;
-        let lock = project.lock(command)?;
-        if let Some(holder) = lock.abandoned_by() {
-            show::warnings(&[format!("{holder} did not finish")]);
-        }
-        Ok(Self { project, reporting, stop, _lock: lock })
-    }
-
-    async fn unless_stopped<T, E: Into<Error>>(
-        &self,
-        work: impl Future<Output = Result<T, E>>,
-    ) -> Result<T> {
-        let outcome = self.stop.run_until_cancelled(work).await;
-        outcome.ok_or(kubewright_engine::Error::Interrupted)?.map_err(Into::into)
-    }
-
-    fn show<'p, Change>(&self, plan: &'p Plan<Change>) -> PlanReport<'p>
-    where
-        'a: 'p,
-    {
-        let report = PlanReport::of(&self.project.spec().name, plan);
-        show::note(report.text());
-        show::warnings(report.warnings);
-        report
-    }
-
-    /// With `-o json`, ends by printing the changes that were made.
-    async fn run<P: Provider>(
-        &self,
-        engine: &Engine<'_, P, impl Backend>,
-        goal: Goal<'_>,
-        approval: &Approval,
-    ) -> Result<Duration> {
-        let (progress, made) = (RefCell::new(Progress::new()), RefCell::new(Vec::new()));
-        let events = |event: Event<'_>| {
-            if let Event::Finished(step, _) = event
-                && step.action != Verb::Wait
-            {
-                made.borrow_mut().push(step.clone());
-            }
-            progress.borrow_mut().show(event);
-        };
-        engine.run(goal, approval, &self.stop, &events).await?;
-        let time = progress.into_inner().elapsed();
-        if self.reporting.output == Format::Json {
-            let name = &self.project.spec().name;
-            show::data(&show::to_json(&serde_json::json!({"name": name, "changes": made})))?;
-        }
-        Ok(time)
-    }
 }

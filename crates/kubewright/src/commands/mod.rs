@@ -1,10 +1,14 @@
 //! One function for each command.
 
+mod bundle;
 mod change;
 mod file;
 mod key;
 mod kubeconfig;
+mod output;
 mod plan;
+mod reach;
+mod session;
 mod status;
 
 use clap::CommandFactory as _;
@@ -12,7 +16,7 @@ use clap::CommandFactory as _;
 use crate::args::{Arguments, Command, Key, State};
 use crate::error::Result;
 use crate::project::Project;
-use crate::{Exit, show};
+use crate::{Exit, show, state};
 
 pub(crate) async fn run(Arguments { file, command }: Arguments) -> Result<Exit> {
     let project = || Project::load(&file);
@@ -24,17 +28,25 @@ pub(crate) async fn run(Arguments { file, command }: Arguments) -> Result<Exit> 
         Command::Apply(options) => Box::pin(change::apply(&project()?, &options)).await,
         Command::Destroy(options) => Box::pin(change::destroy(&project()?, &options)).await,
         Command::Kubeconfig(options) => kubeconfig::print(&project()?, &options).await,
+        Command::Ssh(options) => reach::ssh(&project()?, &options).await,
+        Command::SshConfig => reach::ssh_config(&project()?).await,
+        Command::Inventory(reporting) => reach::inventory(&project()?, reporting).await,
+        Command::Output(reporting) => output::output(&project()?, reporting).await,
+        Command::Bundle(options) => bundle::write(&project()?, &options).await,
         Command::Key(Key::Generate(reporting)) => key::generate(reporting),
         Command::Key(Key::Show(reporting)) => key::show(reporting),
-        Command::State(State::Unlock) => unlock(&project()?),
+        Command::State(State::Unlock) => unlock(&project()?).await,
         Command::Schema => show::data(&show::to_json(&kubewright_spec::json_schema())),
         Command::Completions { shell } => completions(shell),
     }?;
     Ok(Exit::Done)
 }
 
-fn unlock(project: &Project) -> Result<()> {
-    match project.lock("state unlock")?.abandoned_by() {
+async fn unlock(project: &Project) -> Result<()> {
+    let lock = state::lock(&project.place()?, "state unlock").await?;
+    let abandoned_by = lock.abandoned_by().cloned();
+    lock.release().await?;
+    match abandoned_by {
         Some(holder) => show::note(format_args!("Cleared the lock of {holder}, which had ended.")),
         None => show::note("The state is not locked."),
     }

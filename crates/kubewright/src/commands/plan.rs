@@ -1,31 +1,95 @@
 //! `plan`. It takes no lock and writes no state.
 
-use kubewright_engine::{Engine, Goal, vetted};
-use kubewright_plan::{Extent, plan_apply};
+use kubewright_engine::{Engine, Goal, Kit, Provider, vetted};
+use kubewright_hosts::{Listing, Waivers};
+use kubewright_local::Resources;
+use kubewright_plan::{Extent, HookBody, Infrastructure, Intent, Inventory, plan_apply};
+use kubewright_store::{Place, Store};
+use tokio_util::sync::CancellationToken;
 
 use crate::args::Plan;
 use crate::error::Result;
 use crate::project::Project;
+use crate::providers::with_provider;
 use crate::saved_plan::SavedPlan;
 use crate::show::plan::PlanReport;
 use crate::{Exit, providers, show};
 
 pub(super) async fn plan(project: &Project, options: &Plan) -> Result<Exit> {
-    let (intent, agent) = project.intent()?;
-    let (plan, record) = if options.offline {
-        let empty = providers::empty();
-        (vetted(plan_apply(&intent, Extent::Cluster, None, &empty), None, &empty)?, None)
+    let (spec, (intent, kit)) = (project.spec(), project.intent().await?);
+    if options.offline && providers::is_local(spec) {
+        offline(project, options, &intent, Resources::default())
+    } else if options.offline {
+        offline(project, options, &intent, Listing::new(spec, None, Waivers::default()))
     } else {
         let store = project.store().await?;
-        let provider = providers::connect(project.spec()).await?;
-        let engine = Engine::new(&provider, store);
-        let goal = Goal::apply(&intent, &agent, Extent::Cluster);
-        (engine.plan(goal).await?, engine.record().await)
-    };
-    if let Some(path) = &options.out {
-        SavedPlan::of(&intent, record, &plan).write(path)?;
+        let connection =
+            providers::connect_to_plan(project, &options.checks.waive, &CancellationToken::new())
+                .await?;
+        with_provider!(connection, |provider| online(
+            project,
+            options,
+            (&intent, &kit),
+            provider,
+            store
+        ))
     }
-    let report = PlanReport::of(&project.spec().name, &plan);
+}
+
+fn offline(
+    project: &Project,
+    options: &Plan,
+    intent: &Intent,
+    empty: impl Infrastructure,
+) -> Result<Exit> {
+    let empty = Inventory::of(empty);
+    let mut plan = vetted(plan_apply(intent, Extent::Cluster, None, &empty), None, &empty)?;
+    plan.warnings.extend(project.risks(None));
+    report(project, options, &plan)
+}
+
+async fn online(
+    project: &Project,
+    options: &Plan,
+    (intent, kit): (&Intent, &Kit),
+    provider: &impl Provider,
+    store: Store<Place>,
+) -> Result<Exit> {
+    let risks = project.risks(Some(&store));
+    let engine = Engine::new(provider, store);
+    let unchecked = check_hooks(&engine, intent, options.checks.check_hooks).await?;
+    let mut plan = engine.plan(Goal::apply(intent, kit, Extent::Cluster)).await?;
+    plan.warnings.extend(unchecked.into_iter().chain(risks));
+    if let Some(path) = &options.out {
+        SavedPlan::of(intent, engine.record().await, &plan, &options.checks).write(path)?;
+    }
+    report(project, options, &plan)
+}
+
+/// Gives a warning for each hook that has no check mode.
+pub(super) async fn check_hooks(
+    engine: &Engine<'_, impl Provider, Place>,
+    intent: &Intent,
+    is_wanted: bool,
+) -> Result<Vec<String>> {
+    if !is_wanted {
+        return Ok(Vec::new());
+    }
+    engine.check_hooks(intent).await?;
+    let scripts = intent.hooks.iter().filter(|hook| matches!(hook.body, HookBody::Script(_)));
+    Ok(scripts
+        .map(|hook| {
+            format!("the hook {} is a script, whose drift cannot be checked", hook.version.name)
+        })
+        .collect())
+}
+
+fn report<Change>(
+    project: &Project,
+    options: &Plan,
+    plan: &kubewright_plan::Plan<Change>,
+) -> Result<Exit> {
+    let report = PlanReport::of(&project.spec().name, plan);
     show::report(options.reporting, &report, PlanReport::text)?;
     show::warnings(report.warnings);
     let has_changes = !report.changes.is_empty();

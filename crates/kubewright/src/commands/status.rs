@@ -1,22 +1,33 @@
 //! `status`. It works on a cluster file that `plan` would refuse.
 
 use jiff::Timestamp;
-use kubewright_engine::observe;
-use kubewright_plan::{Extent, assess, plan_apply};
+use kubewright_engine::{Provider, observe};
+use kubewright_plan::{Extent, Record, assess, plan_apply};
 
 use crate::args::Reporting;
 use crate::error::Result;
 use crate::project::Project;
+use crate::providers::with_provider;
 use crate::show::status::StatusReport;
 use crate::{Exit, providers, show};
 
 pub(super) async fn status(project: &Project, reporting: Reporting) -> Result<Exit> {
     let store = project.store().await?;
-    let record = store.record().ok_or_else(|| project.no_state())?;
-    let inventory = observe(&providers::connect(project.spec()).await?, Some(record)).await?;
+    let record = store.record().ok_or_else(|| project.no_state(&store))?;
+    let connection = providers::connect(project).await?;
+    with_provider!(connection, |provider| report(project, record, provider, reporting))
+}
+
+async fn report(
+    project: &Project,
+    record: &Record,
+    provider: &impl Provider,
+    reporting: Reporting,
+) -> Result<Exit> {
+    let inventory = observe(provider, Some(record)).await?;
     let mut health = assess(project.spec(), record, &inventory, Timestamp::now());
 
-    let intent = project.intent().ok();
+    let intent = project.intent().await.ok();
     let plan =
         intent.map(|(intent, _)| plan_apply(&intent, Extent::Cluster, Some(record), &inventory));
     let drift = plan.filter(|plan| plan.refusals.is_empty());

@@ -36,6 +36,10 @@ pub(crate) fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string_pretty(value).expect("reports have text keys") + "\n"
 }
 
+pub(crate) fn to_yaml(value: &impl Serialize) -> String {
+    serde_saphyr::to_string(value).expect("reports have text keys")
+}
+
 pub(crate) fn report<T: Serialize>(
     reporting: Reporting,
     value: &T,
@@ -47,7 +51,7 @@ pub(crate) fn report<T: Serialize>(
     })
 }
 
-fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+pub(crate) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
     let mut table = TabWriter::new(Vec::new());
     for row in rows {
         let _ = writeln!(table, "{}", row.map(|cell| printable(&cell)).join("\t"));

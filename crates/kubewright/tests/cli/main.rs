@@ -1,6 +1,7 @@
 //! The built command, with no Docker in reach.
 
 mod files;
+mod hosts;
 mod plans;
 mod state;
 mod usage;

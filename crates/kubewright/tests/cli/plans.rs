@@ -32,7 +32,7 @@ fn without_docker_nothing_is_made_and_the_error_says_so() {
 fn what_is_not_built_is_valid_and_refused_by_plan() {
     let user = User::with_file(include_str!("../../../../examples/aws-rancher.yaml"));
     user.fails("plan --offline", &["the aws provider is not built yet"]);
-    for key in ["state: {url: 's3://bucket/prefix'}", "network: {plugin: cilium}"] {
+    for key in ["backup: {url: 's3://bucket/prefix'}", "network: {plugin: cilium}"] {
         let user = User::with_file(format!("{FILE}{key}\n"));
         user.run("validate", 0);
         user.fails("plan --offline", &["not built yet", "cluster.yaml:7"]);
