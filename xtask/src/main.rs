@@ -57,14 +57,19 @@ fn check() -> Result<()> {
     cargo("fmt --all --check").run()?;
     let scripts = program("git").args(["grep", "--untracked", "-lE", "^#!/bin/sh"]).read()?;
     program("shellcheck").args(scripts.lines()).run()?;
-    cargo("clippy --workspace --all-targets --all-features -- --deny warnings").run()
+    cargo("clippy --workspace --all-targets --test real --all-features -- --deny warnings").run()
 }
 
 fn test() -> Result<()> {
     tools::prepare_for_clusters()?;
+    let path = tools::prepare_for_tests(&target()?)?;
     check()?;
-    cargo("test --workspace").run()?;
-    cargo("test --package kubewright-lab --features docker --test real -- --test-threads=1")
-        .env("KUBEWRIGHT_BIN", build()?)
-        .run()
+    // One selection for both runs, so that Cargo builds everything once.
+    let test = |arguments: &str| {
+        let mut command = cargo(&format!("test --workspace --all-features {arguments}"));
+        command.env("PATH", &path);
+        command
+    };
+    test("--no-fail-fast").run()?;
+    test("--test real -- --test-threads=1").env("KUBEWRIGHT_BIN", build()?).run()
 }

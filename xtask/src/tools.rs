@@ -1,5 +1,6 @@
 //! Installs and starts what a task needs and this machine lacks.
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -9,6 +10,8 @@ use anyhow::{Result, bail, ensure};
 use crate::commands::{Run as _, cargo, program};
 
 const DEBIAN_KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
+const SSHD: &str = "/usr/sbin/sshd";
+const SEAWEEDFS: &str = "seaweedfs=4.18";
 const DOCKER_START_SECONDS: u32 = 30;
 
 fn has(name: &str) -> bool {
@@ -52,6 +55,37 @@ pub(crate) fn prepare_for_clusters() -> Result<()> {
         ("mmdebstrap", has_debian || has("mmdebstrap")),
         ("debian-archive-keyring", has_debian || Path::new(DEBIAN_KEYRING).exists()),
     ])
+}
+
+/// Gives the `PATH` on which the tests find their servers.
+pub(crate) fn prepare_for_tests(target: &Path) -> Result<OsString> {
+    let has_package = |name| program("dpkg").args(["--status", name]).works();
+    // Debian would start these servers on every address. The tests start their own, on loopback.
+    for (unit, is_there) in
+        [("ssh", Path::new(SSHD).exists()), ("docker-registry", has("docker-registry"))]
+    {
+        if !is_there && Path::new("/run/systemd/system").exists() {
+            as_root(&["systemctl", "mask", unit]).run()?;
+        }
+    }
+    install(&[
+        ("mmdebstrap", has("mmdebstrap")),
+        ("debian-archive-keyring", Path::new(DEBIAN_KEYRING).exists()),
+        ("openssh-client", has("ssh")),
+        ("openssh-server", Path::new(SSHD).exists()),
+        ("libnss-wrapper", has_package("libnss-wrapper")),
+        ("ansible-core", has("ansible-playbook")),
+        ("docker-registry", has("docker-registry")),
+    ])?;
+
+    let seaweedfs = target.join("seaweedfs");
+    if !has("weed") && !seaweedfs.join("bin/weed").exists() {
+        ensure!(has("micromamba"), "install micromamba, or put SeaweedFS's `weed` on your path");
+        let create = ["create", "--yes", "--override-channels", "--channel=conda-forge", SEAWEEDFS];
+        program("micromamba").args(create).arg("--prefix").arg(&seaweedfs).run()?;
+    }
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    Ok(std::env::join_paths(std::env::split_paths(&path).chain([seaweedfs.join("bin")]))?)
 }
 
 fn start_docker() -> Result<()> {

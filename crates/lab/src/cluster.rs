@@ -13,16 +13,22 @@ const BINARY: &str = "KUBEWRIGHT_BIN";
 
 pub struct Cluster {
     pub name: String,
+    /// For every program that is run in its folder.
+    pub variables: Vec<(&'static str, String)>,
     folder: TempDir,
 }
 
 impl Cluster {
     /// `keys` are all but the name, the provider and the artifacts. Nothing is applied yet.
     pub fn new(name: &str, keys: &str) -> Self {
-        let name = format!("lab{}-{name}", std::process::id());
-        let cluster = Self { name, folder: TempDir::new().expect("a temporary folder") };
+        let cluster = Self::without_file(name);
         cluster.set_keys(keys);
         cluster
+    }
+
+    pub fn without_file(name: &str) -> Self {
+        let name = format!("lab{}-{name}", std::process::id());
+        Self { name, variables: Vec::new(), folder: TempDir::new().expect("a temporary folder") }
     }
 
     pub fn set_keys(&self, keys: &str) {
@@ -41,19 +47,39 @@ impl Cluster {
     /// A program in the cluster's folder, with none of the user's keys or kubeconfigs in reach.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
+        for (name, _) in std::env::vars_os() {
+            let text = name.to_string_lossy();
+            if ["KUBEWRIGHT_", "AWS_", "SSH_", "ANSIBLE_"]
+                .iter()
+                .any(|start| text.starts_with(start))
+            {
+                command.env_remove(&name);
+            }
+        }
+        // Downloads are the one thing that clusters share with the user.
+        let usual = || std::env::home_dir().expect("HOME is set").join(".cache").into();
         command
             .current_dir(&self.folder)
+            .env("XDG_CACHE_HOME", std::env::var_os("XDG_CACHE_HOME").unwrap_or_else(usual))
+            .env("HOME", self.folder.path())
             .env("XDG_CONFIG_HOME", self.path("config"))
             .env("KUBECONFIG", self.path("kubeconfig"))
             .env("KUBECACHEDIR", self.path("kubectl-cache"))
             .env("AWS_EC2_METADATA_DISABLED", "true")
-            .env_remove("KUBEWRIGHT_AGE_KEY");
+            .envs(self.variables.iter().cloned());
         command
     }
 
+    pub fn binary() -> PathBuf {
+        std::env::var_os(BINARY).unwrap_or_else(|| panic!("{BINARY} is not set")).into()
+    }
+
+    pub fn run(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Ended {
+        Running::start(self.command(program).args(arguments), "").wait()
+    }
+
     pub fn start(&self, arguments: &str) -> Running {
-        let binary = std::env::var_os(BINARY).unwrap_or_else(|| panic!("{BINARY} is not set"));
-        Running::start(self.command(binary).args(arguments.split(' ')), "")
+        Running::start(self.command(Self::binary()).args(arguments.split(' ')), "")
     }
 
     pub fn kubewright(&self, arguments: &str) -> Ended {
@@ -79,7 +105,7 @@ impl Cluster {
     }
 
     pub fn kubectl(&self, arguments: &[&str]) -> Ended {
-        Running::start(self.command(self.path("kubectl")).args(arguments), "").wait()
+        self.run(self.path("kubectl"), arguments)
     }
 
     /// Starts a busybox pod that runs a script, on this node or wherever it is scheduled.

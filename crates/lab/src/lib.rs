@@ -4,7 +4,9 @@
 
 mod cluster;
 pub mod docker;
+pub mod hosts;
 mod process;
+pub mod s3;
 
 pub use cluster::Cluster;
 pub use process::{Ended, Running, eventually};

@@ -2,6 +2,7 @@
 
 mod failures;
 mod highly_available;
+mod hosts;
 mod interruptions;
 mod neighbours;
 

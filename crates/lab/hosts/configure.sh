@@ -1,0 +1,34 @@
+#!/bin/sh
+# Turns fresh Debian into a server that can run in a container and leaves the kernel alone.
+set -eu
+
+mask() {
+    systemctl --quiet mask "$@"
+}
+
+# They would change the kernel or the devices of Docker's machine.
+mask systemd-udevd.service systemd-udev-trigger.service systemd-modules-load.service \
+    modprobe@.service kmod-static-nodes.service systemd-sysctl.service systemd-binfmt.service \
+    proc-sys-fs-binfmt_misc.automount proc-sys-fs-binfmt_misc.mount systemd-remount-fs.service \
+    systemd-pstore.service systemd-random-seed.service systemd-journald-audit.socket \
+    sys-kernel-config.mount sys-kernel-debug.mount sys-kernel-tracing.mount \
+    sys-fs-fuse-connections.mount dev-hugepages.mount
+# They only cost time.
+mask getty.target getty@.service console-getty.service getty-static.service ldconfig.service \
+    systemd-logind.service systemd-firstboot.service systemd-journal-catalog-update.service \
+    e2scrub_reap.service
+for timer in /lib/systemd/system/*.timer; do mask "${timer##*/}"; done
+systemctl --quiet set-default multi-user.target
+
+# The kernel's log and audit are not this machine's. A pod must not hold up `docker restart`.
+mkdir -p /etc/systemd/journald.conf.d /etc/systemd/system/cri-containerd-.scope.d
+printf '[Journal]\nReadKMsg=no\nAudit=\n' >/etc/systemd/journald.conf.d/lab.conf
+printf '[Scope]\nTimeoutStopSec=3\n' >/etc/systemd/system/cri-containerd-.scope.d/lab.conf
+
+for user in admin ops; do useradd --create-home --shell /bin/bash "$user"; done
+echo 'admin ALL=(ALL:ALL) NOPASSWD: ALL' >/etc/sudoers.d/admin
+chmod 440 /etc/sudoers.d/admin
+
+# Each machine makes its own at its first boot.
+rm -f /etc/ssh/ssh_host_* /var/lib/dbus/machine-id
+: >/etc/machine-id
