@@ -16,7 +16,7 @@ const USAGE: &str = "usage: cargo xtask TASK
 
   quickstart  install what is missing, build, and apply examples/local.yaml
   build       build kubewright, and beside it a static kubewright-agent
-  check       check the format, and run Clippy and ShellCheck
+  check       check the format, and run Clippy, ShellCheck and Pyflakes
   test        check, then run all tests, those on real clusters included
   bench       time our bootstrap against stock kubeadm";
 
@@ -57,6 +57,7 @@ fn check() -> Result<()> {
     cargo("fmt --all --check").run()?;
     let scripts = program("git").args(["grep", "--untracked", "-lE", "^#!/bin/sh"]).read()?;
     program("shellcheck").args(scripts.lines()).run()?;
+    program("pyflakes3").arg("crates").run()?;
     cargo("clippy --workspace --all-targets --test real --all-features -- --deny warnings").run()
 }
 

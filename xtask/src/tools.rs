@@ -43,7 +43,11 @@ pub(crate) fn prepare_for_checks() -> Result<()> {
             program("rustup").args(["component", "add", component]).run()?;
         }
     }
-    install(&[("git", has("git")), ("shellcheck", has("shellcheck"))])
+    install(&[
+        ("git", has("git")),
+        ("shellcheck", has("shellcheck")),
+        ("pyflakes3", has("pyflakes3")),
+    ])
 }
 
 pub(crate) fn prepare_for_clusters() -> Result<()> {

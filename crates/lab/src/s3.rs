@@ -101,7 +101,8 @@ impl S3 {
                 panic!("weed ended with {status}:\n{}", log.unwrap_or_default());
             }
             request(self.ports[GATEWAY][0], "GET", "/status", "")?;
-            self.filer("PUT", &file, "text")?;
+            // A small one would stay in the filer, and not wait for the first volume.
+            self.filer("PUT", &file, &"x".repeat(1 << 20))?;
             self.filer("DELETE", &file, "")
         });
     }

@@ -52,6 +52,7 @@ impl Route {
         target: &Destination,
         bastion: Option<&Destination>,
     ) -> Result<Self, String> {
+        let hop = Hop::find(config, environment, target, bastion.is_some())?;
         let jump = match bastion {
             Some(bastion) => Some(bastion.clone()),
             None => jump_to(config, &target.address)?,
@@ -67,8 +68,7 @@ impl Route {
             hop.settings.is_bastion = true;
             Ok(hop)
         });
-        let target = Hop::find(config, environment, target, bastion.is_some())?;
-        Ok(Self { target, jump: jump.transpose()? })
+        Ok(Self { target: hop, jump: jump.transpose()? })
     }
 }
 

@@ -63,7 +63,8 @@ impl Walk {
         let (key, value) = action(key, value);
         self.collection(key, scope)?;
         let module = key.rsplit('.').next().unwrap_or(key);
-        let given = |name: &str| parameter(&value, name).or(parameter(task.get("args")?, name));
+        let given =
+            |name: &str| parameter(&value, name).or_else(|| parameter(task.get("args")?, name));
         match module {
             "vars" | "set_fact" => self.variables.learn("", &value),
             "vars_files" => {

@@ -131,7 +131,7 @@ async fn input_stays_open_until_the_call_is_dropped() {
     }
     appears(&lab.path("ended")).await;
     greet(&ssh, &route).await.unwrap();
-    assert_eq!(lab.logged(port, "Accepted"), 1);
+    assert_eq!(lab.logged(port, "Accepted publickey"), 1);
 }
 
 #[tokio::test]

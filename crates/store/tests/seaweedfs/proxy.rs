@@ -96,8 +96,14 @@ fn forward(mut request: HttpRequest, store: &str) -> Vec<u8> {
         .expect("it signs");
     let body = request.body().as_bytes().expect("it is in one piece");
     let exchange = || {
-        let mut server = TcpStream::connect(store.trim_start_matches("http://"))?;
-        write!(server, "{} {} HTTP/1.1\r\n", request.method(), request.uri().path())?;
+        let host = store.trim_start_matches("http://");
+        let mut server = TcpStream::connect(host)?;
+        write!(
+            server,
+            "{} {} HTTP/1.1\r\nhost: {host}\r\n",
+            request.method(),
+            request.uri().path()
+        )?;
         for (name, value) in request.headers() {
             write!(server, "{name}: {}\r\n", String::from_utf8_lossy(value.as_bytes()))?;
         }
