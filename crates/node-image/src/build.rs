@@ -97,12 +97,18 @@ pub(crate) fn append_node_binaries(
     tar: &mut tar::Builder<impl Write>,
     folder: &Path,
 ) -> io::Result<()> {
-    for name in NODE_BINARIES {
-        let binary = fs_err::File::open(folder.join(name))?;
-        let mut header = tar_header(EntryType::Regular, 0o755, binary.metadata()?.len());
-        tar.append_data(&mut header, Path::new("usr/local/bin").join(name), binary)?;
-    }
-    Ok(())
+    NODE_BINARIES.iter().try_for_each(|name| append_binary(tar, folder, name, "usr/local/bin"))
+}
+
+pub(crate) fn append_binary(
+    tar: &mut tar::Builder<impl Write>,
+    folder: &Path,
+    name: &str,
+    destination: &str,
+) -> io::Result<()> {
+    let binary = fs_err::File::open(folder.join(name))?;
+    let mut header = tar_header(EntryType::Regular, 0o755, binary.metadata()?.len());
+    tar.append_data(&mut header, Path::new(destination).join(name), binary)
 }
 
 fn write_node_files(release: &PackagedRelease, folder: &Path) -> io::Result<()> {

@@ -18,9 +18,10 @@ use crate::{Error, Progress, base, pod_images};
 const REVISION: &str = "1";
 
 /// What `pack-programs.sh` makes, and where a node unpacks it.
-const ARCHIVES: [(&str, &str); 3] = [
+const ARCHIVES: [(&str, &str); 4] = [
     ("kubernetes.tar.gz", "/usr/local/bin"),
     ("containerd.tar.gz", "/usr/local/bin"),
+    ("runc.tar.gz", "/usr/local"),
     ("cni-plugins.tar.gz", "/opt/cni/bin"),
 ];
 const RUNC: &str = "runc";
@@ -74,6 +75,7 @@ async fn pack_programs(builder: &Builder) -> Result<(), Error> {
     unblock(move || {
         let mut tar = tar::Builder::new(BufWriter::new(fs_err::File::create(target)?));
         build::append_node_binaries(&mut tar, &folder)?;
+        build::append_binary(&mut tar, &folder, RUNC, "usr/local/sbin")?;
         tar.into_inner()?.flush()
     })
     .await?;
@@ -109,8 +111,6 @@ fn gather(release: &PackagedRelease, folder: &Path) -> io::Result<NewBundle> {
         let form = Form::Archive { folder: destination.to_owned() };
         bundle.add(Cpu::Amd64, name, form, &folder.join("packed").join(name))?;
     }
-    let runc = Form::Program { path: "/usr/local/sbin/runc".to_owned() };
-    bundle.add(Cpu::Amd64, RUNC, runc, &folder.join(RUNC))?;
     bundle.add(Cpu::Amd64, IMAGES_TAR, Form::Images, &folder.join(PACKED_IMAGES))?;
     Ok(bundle)
 }

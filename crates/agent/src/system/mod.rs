@@ -40,6 +40,8 @@ pub(crate) async fn prepare(config: &NodeConfig, system: &System, parts: &[Part]
         for part in programs {
             parts::install(part, config, &mut ledger).await?;
         }
+        // containerd would report a missing library only as a status, at the first pod.
+        process::run("runc", &["--version"]).await?;
         systemctl(&["enable", CONTAINERD]).await?;
         systemctl(&["restart", CONTAINERD]).await?;
         ledger.settings = settings;

@@ -37,14 +37,18 @@ for member, contents in programs("kubernetes.tar.gz"):
     address = f"dl.k8s.io/release/{version}/bin/linux/amd64/{member.name}"
     publish(address, contents.read(), "{}.sha256", bare=True)
 
+LIBRARY = "lib/kubewright/libseccomp.so.2"
+runc = tarfile.open(fileobj=part("runc.tar.gz"))
 containerd = io.BytesIO()
 with tarfile.open(fileobj=containerd, mode="w:gz", compresslevel=1) as archive:
     for member, contents in programs("containerd.tar.gz"):
         member.name = "bin/" + member.name
         archive.addfile(member, contents)
+    # Upstream's runc is static. The packaged one needs this library.
+    archive.addfile(runc.getmember(LIBRARY), runc.extractfile(LIBRARY))
 for project, release, name, contents, sums in [
     ("containerd/containerd", "2.3.4", "containerd-static-{}-linux-amd64.tar.gz", containerd.getvalue(), "{}.sha256sum"),
-    ("opencontainers/runc", "1.4.3", "runc.amd64", part("runc").read(), "runc.sha256sum"),
+    ("opencontainers/runc", "1.4.3", "runc.amd64", runc.extractfile("sbin/runc").read(), "runc.sha256sum"),
     ("containernetworking/plugins", "1.9.1", "cni-plugins-linux-amd64-v{}.tgz", part("cni-plugins.tar.gz").read(), "{}.sha256"),
 ]:
     publish(f"github.com/{project}/releases/download/v{release}/{name.format(release)}", contents, sums)
