@@ -12,6 +12,7 @@ use crate::eventually;
 
 /// Each has a port for HTTP and one for gRPC.
 const SERVICES: [&str; 4] = ["master", "volume", "filer", "s3"];
+const MASTER: usize = 0;
 const FILER: usize = 2;
 const GATEWAY: usize = 3;
 
@@ -95,14 +96,16 @@ impl S3 {
     /// The filer needs no signature. A first file makes the bucket, and shows that it can be filled.
     fn await_bucket(&mut self) {
         let file = format!("/buckets/{}/first", Self::BUCKET);
+        let grow = format!("/vol/grow?collection={}&count=7", Self::BUCKET);
         eventually(|| {
             if let Ok(Some(status)) = self.server.try_wait() {
                 let log = std::fs::read_to_string(self.folder.path().join("log"));
                 panic!("weed ended with {status}:\n{}", log.unwrap_or_default());
             }
             request(self.ports[GATEWAY][0], "GET", "/status", "")?;
-            // A small one would stay in the filer, and not wait for the first volume.
-            self.filer("PUT", &file, &"x".repeat(1 << 20))?;
+            // Left to the first write, the volumes take longer than a client waits.
+            request(self.ports[MASTER][0], "GET", &grow, "")?;
+            self.filer("PUT", &file, "text")?;
             self.filer("DELETE", &file, "")
         });
     }
