@@ -4,7 +4,6 @@ use std::process::Stdio;
 
 use anyhow::{Context as _, Result};
 use kubewright_node::Failure;
-use tokio::io::AsyncWriteExt as _;
 use tokio::process::Command;
 
 use crate::logs;
@@ -30,27 +29,15 @@ pub(crate) fn command(program: &str) -> Command {
 }
 
 pub(crate) async fn run(program: &str, arguments: &[&str]) -> Result<Output> {
-    run_with_input(program, arguments, b"").await
-}
-
-pub(crate) async fn run_with_input(
-    program: &str,
-    arguments: &[&str],
-    input: &[u8],
-) -> Result<Output> {
     let mut command = command(program);
     command.args(arguments);
-    finish(command, input).await
+    finish(command).await
 }
 
 /// Fails with the end of the program's output unless it exits with 0.
-pub(crate) async fn finish(mut command: Command, input: &[u8]) -> Result<Output> {
+pub(crate) async fn finish(mut command: Command) -> Result<Output> {
     let program = &command.as_std().get_program().to_string_lossy().into_owned();
-    let mut child =
-        command.stdin(Stdio::piped()).spawn().with_context(|| format!("cannot start {program}"))?;
-    if let Some(mut stdin) = child.stdin.take() {
-        stdin.write_all(input).await?;
-    }
+    let child = command.spawn().with_context(|| format!("cannot start {program}"))?;
     let ended = child.wait_with_output().await?;
     let output = Output {
         stdout: String::from_utf8_lossy(&ended.stdout).into_owned(),
@@ -74,7 +61,7 @@ pub(crate) async fn systemctl(arguments: &[&str]) -> Result<Output> {
 pub(crate) async fn ctr(arguments: &[&str]) -> Result<Output> {
     let mut command = command("ctr");
     command.args(arguments).env("CONTAINERD_NAMESPACE", "k8s.io");
-    finish(command, b"").await
+    finish(command).await
 }
 
 #[cfg(test)]

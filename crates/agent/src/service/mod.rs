@@ -2,6 +2,7 @@
 
 mod etcd_guard;
 mod links;
+mod nftables;
 mod peers;
 pub(crate) mod pod_network;
 

@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::links::{self, Links};
+use super::nftables;
 use super::peers::{self, Peers};
-use crate::{disk, paths, process};
+use crate::{disk, paths};
 
 const BRIDGE: &str = "cni0";
 
@@ -31,12 +32,8 @@ pub(super) async fn keep(config: &NodeConfig) -> Result<()> {
     if config.network.plugin == PodNetwork::External {
         return std::future::pending().await;
     }
-    process::run_with_input(
-        "nft",
-        &["-f", "-"],
-        masquerade(config.network.pods, filters_bridges).as_bytes(),
-    )
-    .await?;
+    // Without br_netfilter, a reply between two pods of one node would miss the Service's translation.
+    nftables::masquerade(config.network.pods, (!filters_bridges).then_some(BRIDGE))?;
 
     let (sender, receiver) = watch::channel(Peers::new());
     tokio::try_join!(peers::follow(&sender), route(config, &links, receiver)).map(drop)
@@ -45,11 +42,8 @@ pub(super) async fn keep(config: &NodeConfig) -> Result<()> {
 /// Removes our interfaces, routes and rules, and kube-proxy's.
 pub(crate) async fn remove() -> Result<()> {
     disk::remove(paths::CNI_CONFIG)?;
-    // A table that is added first can be deleted, whether or not it was there.
-    let tables = ["ip kubewright", "ip kube-proxy", "ip6 kube-proxy"];
-    let rules = tables.map(|table| format!("add table {table}\ndelete table {table}\n")).concat();
     let Some(config) = disk::read_json::<NodeConfig>(paths::NODE_CONFIG)? else { return Ok(()) };
-    process::run_with_input("nft", &["-f", "-"], rules.as_bytes()).await?;
+    nftables::remove()?;
     links::remove(BRIDGE, config.network.services).await
 }
 
@@ -72,26 +66,6 @@ async fn route(
             )?;
         }
     }
-}
-
-fn masquerade(pods: Ipv4Net, filters_bridges: bool) -> String {
-    // Without br_netfilter, a reply between two pods of one node would miss the Service's translation.
-    let same_node = if filters_bridges {
-        String::new()
-    } else {
-        format!("iifname {BRIDGE} oifname {BRIDGE} ct status dnat masquerade")
-    };
-    format!(
-        "add table ip kubewright
-        delete table ip kubewright
-        table ip kubewright {{
-            chain postrouting {{
-                type nat hook postrouting priority srcnat + 10
-                ip saddr {pods} ip daddr != {pods} masquerade
-                {same_node}
-            }}
-        }}\n"
-    )
 }
 
 fn cni_config(pods: Ipv4Net, mtu: u32) -> Value {

@@ -47,7 +47,6 @@ impl Family {
     fn missing(self, host: HostKind, has: impl Fn(&str) -> bool) -> Vec<&'static str> {
         let by_family = |debian, red_hat| if self == Self::Debian { debian } else { red_hat };
         let needed = [
-            ("nft", "nftables"),
             ("iptables", by_family("iptables", "iptables-nft")),
             ("mount", by_family("mount", "util-linux")),
             (self.certificate_tool(), "ca-certificates"),
@@ -72,7 +71,7 @@ impl Family {
             command.args(words).args(packages).envs(proxy.iter().cloned());
             // A package manager that is killed halfway leaves its database in need of repair.
             command.env("DEBIAN_FRONTEND", "noninteractive").kill_on_drop(false);
-            process::finish(command, b"").await
+            process::finish(command).await
         };
         let installed = match self {
             Self::Debian => {

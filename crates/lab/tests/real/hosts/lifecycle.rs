@@ -47,6 +47,7 @@ fn blank_hosts_become_a_cluster_from_a_bundle_and_blank_again() {
 
     let tunnel = site.tunnel(user, "cp-a");
     start_web_and_client(user, [Some("disk-a"), Some("cp-b")]);
+    the_pod_network_is_made_again_beside_kube_proxys_rules(&site);
     text_stays_text(&site);
     openssh_and_ansible_reach_the_nodes(&site);
     a_playbook_runs_once_and_drift_shows(&site);
@@ -99,6 +100,23 @@ hooks:
         site.hosts(&HOSTS[..3]),
         site.hosts(&HOSTS[3..]),
     ));
+}
+
+/// Debian 12's own `nft` crashes on those rules.
+fn the_pod_network_is_made_again_beside_kube_proxys_rules(site: &Site) {
+    let restart = "ip link delete kubewright; systemctl restart kubewright-agent";
+    for host in ["disk-a", "cp-a"] {
+        site.rack.on(host, restart).output();
+    }
+    eventually(|| site.rack.on("disk-a", "ip link show kubewright").result());
+    assert_page_is_served(&site.user);
+    let rules = site.rack.on("cp-a", "nft list table ip kubewright").output();
+    assert_contains(&rules, "type nat hook postrouting priority srcnat + 10;");
+    assert_eq!(
+        rules.matches("ip saddr 10.42.0.0/16 ip daddr != 10.42.0.0/16 masquerade").count(),
+        1,
+        "{rules}"
+    );
 }
 
 fn text_stays_text(site: &Site) {
