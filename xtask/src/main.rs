@@ -46,10 +46,14 @@ fn target() -> Result<PathBuf> {
 /// Gives the path of the command.
 fn build() -> Result<PathBuf> {
     cargo("build --release --package kubewright --bin kubewright").run()?;
-    cargo("rustc --release --package kubewright --bin kubewright-agent")
-        .args(["--", "-C", "target-feature=+crt-static"])
-        .run()?;
+    build_static_agent("--release")?;
     Ok(target()?.join("release/kubewright"))
+}
+
+fn build_static_agent(options: &str) -> Result<()> {
+    cargo(&format!("rustc {options} --package kubewright --bin kubewright-agent"))
+        .args(["--", "-C", "target-feature=+crt-static", "-C", "strip=symbols"])
+        .run()
 }
 
 fn check() -> Result<()> {
@@ -72,5 +76,8 @@ fn test() -> Result<()> {
         command
     };
     test("--no-fail-fast").run()?;
-    test("--test real -- --test-threads=1").env("KUBEWRIGHT_BIN", build()?).run()
+    // The tests were built with this feature, so their dependencies serve again.
+    build_static_agent("--features tokio/test-util")?;
+    let command = target()?.join("debug/kubewright");
+    test("--test real -- --test-threads=1 --nocapture").env("KUBEWRIGHT_BIN", command).run()
 }
