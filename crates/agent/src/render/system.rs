@@ -3,6 +3,7 @@
 use std::fmt::Write as _;
 
 use anyhow::{Context as _, Result};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use kubewright_node::{HostKind, HttpProxy, NodeConfig, System};
 use reqwest::Url;
 use serde_json::{Map, Value, json};
@@ -65,8 +66,10 @@ fn containerd(host: HostKind, system: &System) -> Result<Value> {
             None if name == "docker.io" => "registry-1.docker.io".to_owned(),
             None => name.clone(),
         };
-        let auth = json!({"username": login.username, "password": login.password.expose()});
-        logins.insert(server, json!({"auth": auth}));
+        // Encoded, because containerd 1.7 cannot read every form of string that TOML has.
+        let pair =
+            BASE64_STANDARD.encode(format!("{}:{}", login.username, login.password.expose()));
+        logins.insert(server, json!({"auth": {"auth": pair}}));
     }
     Ok(json!({"version": 2, "plugins": {"io.containerd.grpc.v1.cri": {
         "sandbox_image": system.sandbox_image,
@@ -151,7 +154,9 @@ mod tests {
         let read: Value = toml::from_str(&text).unwrap();
         let logins = &read["plugins"]["io.containerd.grpc.v1.cri"]["registry"]["configs"];
         for server in ["registry-1.docker.io", "m.example:5000"] {
-            assert_eq!(logins[server]["auth"]["password"], password);
+            let pair =
+                BASE64_STANDARD.decode(logins[server]["auth"]["auth"].as_str().unwrap()).unwrap();
+            assert_eq!(pair, format!("ci:{password}").as_bytes());
         }
     }
 }
