@@ -1,5 +1,6 @@
 //! Turns a blank machine into a node, and back.
 
+mod iptables;
 pub(crate) mod ledger;
 mod packages;
 pub(crate) mod parts;
@@ -9,14 +10,14 @@ pub(crate) mod wipe;
 use std::io::Write as _;
 
 use anyhow::{Context as _, Result};
-use kubewright_node::{Digest, Form, HostKind, NodeConfig, Part, System};
+use kubewright_node::{Digest, Failure, Form, HostKind, NodeConfig, Part, System};
 
 use self::ledger::Ledger;
 use self::packages::Family;
 use crate::process::{self, systemctl};
 use crate::render::units::CONTAINERD;
 use crate::render::{ManagedFile, kubeadm, system};
-use crate::{disk, script};
+use crate::{disk, logs, script};
 
 /// Brings the system's settings up to date, and installs those of `parts` that are new.
 /// containerd is restarted only if something has changed, and its pods live on.
@@ -43,16 +44,23 @@ pub(crate) async fn prepare(config: &NodeConfig, system: &System, parts: &[Part]
         // containerd would report a missing library only as a status, at the first pod.
         process::run("runc", &["--version"]).await?;
         systemctl(&["enable", CONTAINERD]).await?;
-        systemctl(&["restart", CONTAINERD]).await?;
+        run_containerd("restart").await?;
         ledger.settings = settings;
         ledger.save()?;
     }
     resolver::choose(config.address)?;
-    systemctl(&["start", CONTAINERD]).await?;
+    run_containerd("start").await?;
     for part in images {
         parts::install(part, config, &mut ledger).await?;
     }
     Ok(())
+}
+
+/// systemctl says only that the unit has failed; the reason is in the journal.
+async fn run_containerd(verb: &str) -> Result<()> {
+    let Err(error) = systemctl(&[verb, CONTAINERD]).await else { return Ok(()) };
+    let failure: Failure = error.downcast()?;
+    Err(failure.with_log(logs::of_unit(CONTAINERD).await).into())
 }
 
 /// Before the first start, so that a registry's fault is not taken for a control plane's.

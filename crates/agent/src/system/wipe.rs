@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use kubewright_node::ClusterId;
 
+use super::iptables;
 use super::ledger::Ledger;
 use super::packages::Family;
 use crate::calls::reset;
@@ -53,6 +54,7 @@ pub(crate) async fn wipe(cluster: &ClusterId) -> Result<()> {
         systemctl(&["disable", "--now", CONTAINERD]).await?;
     }
     pod_network::remove().await?;
+    iptables::remove_kubernetes_chains().await?;
     let runtime = CONTAINERD_FOLDERS.iter().filter(|_| !ledger.shares_containerd);
     for folder in FOLDERS.iter().chain(runtime) {
         clear(folder.as_ref()).await?;

@@ -22,7 +22,8 @@ const PLAYBOOK: &str = "\
 const CENSUS: &str = "\
     find /etc /usr/local /opt /var/lib -xdev ! -type d ! -path '/var/lib/systemd/*' \
         ! -path '/var/lib/sudo/*' | sort; \
-    ip -o link | cut -d' ' -f2; nft list tables; ss -Hltn | wc -l; \
+    ls /sys/class/net; nft list tables | grep -vE ' (filter|nat|mangle)$'; ss -Hltn | wc -l; \
+    { iptables-save; ip6tables-save; } | grep -E '^-A|^:.* - ' | grep -v DOCKER; \
     pgrep -l 'kube|containerd|etcd|pause|coredns' || true";
 
 #[test]
@@ -31,6 +32,7 @@ fn blank_hosts_become_a_cluster_from_a_bundle_and_blank_again() {
     let site = Site::start("rack", &HOSTS.into_iter().zip(systems).collect::<Vec<_>>());
     let (user, rack) = (&site.user, &site.rack);
     let census = || HOSTS.map(|host| rack.on(host, CENSUS).output());
+    rack.on("disk-a", "iptables -A INPUT -p udp --dport 9 -j DROP").output();
     let blank = census();
     describe(&site);
     user.kubewright("bundle --source packages").output();
