@@ -51,8 +51,14 @@ impl Lock {
             let opened = fs_err::create_dir_all(folder)
                 .and_then(|()| fs_err::OpenOptions::new().append(true).create(true).open(&path));
             let mut file = match opened {
-                // The last holder has just removed the empty folder.
-                Err(error) if error.kind() == ErrorKind::NotFound && tries < NAME_TRIES => continue,
+                // The last holder has removed the empty folder, before or after we tried to make it.
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::AlreadyExists)
+                        && tries < NAME_TRIES =>
+                {
+                    std::thread::sleep(NAME_PAUSE);
+                    continue;
+                }
                 file => file?,
             };
             match file.file().try_lock() {
