@@ -75,6 +75,7 @@ pub(crate) fn prepare_for_tests(target: &Path) -> Result<OsString> {
     install(&[
         ("mmdebstrap", has("mmdebstrap")),
         ("debian-archive-keyring", Path::new(DEBIAN_KEYRING).exists()),
+        ("curl", has("curl")),
         ("openssh-client", has("ssh")),
         ("openssh-server", Path::new(SSHD).exists()),
         ("libnss-wrapper", has_package("libnss-wrapper")),

@@ -1,14 +1,13 @@
 //! A real S3 server on loopback: `weed`, from the conda-forge package `seaweedfs`.
 
 use std::fs::File;
-use std::io::Write as _;
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, TcpListener};
 use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::eventually;
+use crate::{Running, eventually};
 
 /// Each has a port for HTTP and one for gRPC.
 const SERVICES: [&str; 4] = ["master", "volume", "filer", "s3"];
@@ -52,6 +51,8 @@ impl S3 {
             .args(["-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=16"])
             .args(["-volume.max=64", "-volume.minFreeSpace=16MiB", "-filer.localSocket=filer.sock"])
             .args(["-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-s3.localSocket=s3.sock"]);
+        // With a timeout, it sometimes keeps a finished connection open for that long.
+        command.arg("-s3.idleTimeout=0");
         for (service, [http, grpc]) in SERVICES.into_iter().zip(ports) {
             command.arg(format!("-{service}.port={http}"));
             command.arg(format!("-{service}.port.grpc={grpc}"));
@@ -80,7 +81,7 @@ impl S3 {
     pub fn keys(&self, prefix: &str) -> Vec<String> {
         let root = format!("/buckets/{}/", Self::BUCKET);
         let listing = match self.filer("GET", &format!("{root}{prefix}/"), "") {
-            Err(answer) if answer.starts_with("HTTP/1.0 404") => return Vec::new(),
+            Err(answer) if answer.contains("error: 404") => return Vec::new(),
             listing => listing.expect("the filer lists"),
         };
         let listing: Value = serde_json::from_str(&listing).expect("a listing is JSON");
@@ -103,7 +104,7 @@ impl S3 {
                 panic!("weed ended with {status}:\n{}", log.unwrap_or_default());
             }
             request(self.ports[GATEWAY][0], "GET", "/status", "")?;
-            // Left to the first write, the volumes take longer than a client waits.
+            // A new server makes its second volume only after 15 s, which a write would not wait for.
             request(self.ports[MASTER][0], "GET", &grow, "")?;
             self.filer("PUT", &file, "text")?;
             self.filer("DELETE", &file, "")
@@ -115,19 +116,13 @@ impl S3 {
     }
 }
 
-/// The body of a success, or else the whole answer.
+/// The body of a success, or else curl's complaint.
 fn request(port: u16, method: &str, path: &str, body: &str) -> Result<String, String> {
-    let exchange = || {
-        let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
-        let headers = format!("Accept: application/json\r\nContent-Length: {}", body.len());
-        write!(stream, "{method} {path} HTTP/1.0\r\n{headers}\r\n\r\n{body}")?;
-        std::io::read_to_string(stream)
-    };
-    let answer = exchange().map_err(|error| format!("port {port}: {error}"))?;
-    match answer.split_once("\r\n\r\n") {
-        Some((head, body)) if head.starts_with("HTTP/1.0 2") => Ok(body.to_owned()),
-        _ => Err(answer),
-    }
+    let mut curl = Command::new("curl");
+    curl.args(["--disable", "--silent", "--show-error", "--fail", "--noproxy", "*"])
+        .args(["--request", method, "--header", "Accept: application/json", "--data-raw", body])
+        .arg(format!("http://127.0.0.1:{port}{path}"));
+    Running::start(&mut curl, "").wait().result()
 }
 
 impl Drop for S3 {

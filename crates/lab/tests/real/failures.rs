@@ -27,7 +27,8 @@ fn a_node_that_fails_says_why_and_a_mended_file_converges() {
 
     cluster.set_keys(&keys(""));
     let mut on_terminal = cluster.command("script");
-    on_terminal.env("TERM", "xterm").args(["--quiet", "--return", "--command"]);
+    on_terminal.env("TERM", "xterm").env("KUBEWRIGHT_BIN", Cluster::binary());
+    on_terminal.args(["--quiet", "--return", "--command"]);
     on_terminal.args([r#"stty cols 100 rows 30; "$KUBEWRIGHT_BIN" apply"#, "/dev/null"]);
     let screen = Running::start(&mut on_terminal, "y\n").wait().output();
     assert_contains(&screen, "Make these changes? [y/N]");
