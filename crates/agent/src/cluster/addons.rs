@@ -4,10 +4,11 @@ use anyhow::{Context as _, Result};
 use futures::future::try_join_all;
 use k8s_openapi::api::apps::v1::Deployment;
 use kube::Api;
-use kubewright_node::{Addon, ControlPlane, Dns, Release};
+use kubewright_node::{Addon, ControlPlane, Dns, Failure, Release};
 use serde_json::{Value, json};
 
 use super::{SYSTEM, admin, apply, await_object};
+use crate::logs::PodLog;
 use crate::render::kubeadm::without_expansion;
 use crate::{disk, paths, process};
 
@@ -102,7 +103,13 @@ pub(super) fn has_ready_pod(deployment: &Deployment) -> bool {
 
 pub(crate) async fn await_dns() -> Result<()> {
     let api = Api::namespaced(admin().await?, SYSTEM);
-    await_object("a ready CoreDNS pod", api, &Addon::Coredns.to_string(), has_ready_pod)
-        .await
-        .map(drop)
+    let name = Addon::Coredns.to_string();
+    let Err(error) = await_object("a ready CoreDNS pod", api, &name, has_ready_pod).await else {
+        return Ok(());
+    };
+    let Some(log) = PodLog::latest("coredns") else {
+        let hint = "`kubectl describe pods --namespace kube-system` says why";
+        return Err(error.downcast::<Failure>()?.with_hint(hint).into());
+    };
+    Err(error.downcast::<Failure>()?.with_log(log.tail()).into())
 }

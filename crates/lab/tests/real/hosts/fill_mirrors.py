@@ -60,18 +60,40 @@ def send(method, url, body=b"", kind="application/octet-stream"):
 
 UPSTREAM = {"etcd": "etcd:3.5.24-0", "coredns": "coredns/coredns:v1.12.0", "pause": "pause:3.10"}
 images = tarfile.open(fileobj=part("images.tar"))
+made = {}
 
 
 def blob(descriptor):
-    return images.extractfile("blobs/" + descriptor["digest"].replace(":", "/")).read()
+    digest = descriptor["digest"]
+    return made.get(digest) or images.extractfile("blobs/" + digest.replace(":", "/")).read()
 
 
-for entry in json.load(images.extractfile("index.json"))["manifests"]:
-    own = entry["annotations"]["io.containerd.image.name"].rsplit("/", 1)[1]
+def describe(contents, descriptor):
+    digest = "sha256:" + hashlib.sha256(contents).hexdigest()
+    made[digest] = contents
+    return {**descriptor, "digest": digest, "size": len(contents)}
+
+
+def forgiving(coredns):
+    """The packaged CoreDNS is older than its new tag, and gets its Corefile without one option."""
+    config, shell = (json.loads(blob(image["config"])) for image in (coredns, named["busybox:1"]))
+    config["rootfs"]["diff_ids"] += shell["rootfs"]["diff_ids"]
+    script = "grep -v 'disable ' $1 >/dev/shm/Corefile; exec coredns -conf /dev/shm/Corefile"
+    config["config"]["Entrypoint"] = ["/bin/sh", "-c", script]
+    layers = coredns["layers"] + named["busybox:1"]["layers"]
+    return {**coredns, "config": describe(json.dumps(config).encode(), coredns["config"]), "layers": layers}
+
+
+named = {
+    entry["annotations"]["io.containerd.image.name"].rsplit("/", 1)[1]: json.loads(blob(entry))
+    for entry in json.load(images.extractfile("index.json"))["manifests"]
+}
+for own, image in named.items():
     name, tag = UPSTREAM.get(own.split(":")[0], own).split(":")
     repository = f"http://127.0.0.1:5000/v2/k8s/{name}"
-    image = json.loads(blob(entry))
+    if own.startswith("coredns"):
+        image = forgiving(image)
     for piece in [image["config"], *image["layers"]]:
         upload = send("POST", f"{repository}/blobs/uploads/").headers["Location"]
         send("PUT", f"{upload}&digest={piece['digest']}", blob(piece))
-    send("PUT", f"{repository}/manifests/{tag}", blob(entry), entry["mediaType"])
+    send("PUT", f"{repository}/manifests/{tag}", json.dumps(image).encode(), "application/vnd.oci.image.manifest.v1+json")

@@ -22,8 +22,8 @@ const PLAYBOOK: &str = "\
 const CENSUS: &str = "\
     find /etc /usr/local /opt /var/lib -xdev ! -type d ! -path '/var/lib/systemd/*' \
         ! -path '/var/lib/sudo/*' | sort; \
-    ls /sys/class/net; nft list tables | grep -vE ' (filter|nat|mangle)$'; ss -Hltn | wc -l; \
-    { iptables-save; ip6tables-save; } | grep -E '^-A|^:.* - ' | grep -v DOCKER; \
+    ls /sys/class/net; nft list tables | sed -E '/ (filter|nat|mangle)$/d'; ss -Hltn | wc -l; \
+    { iptables-save; ip6tables-save; } | sed -nE '/DOCKER/d; /^-A|^:.* - /p'; \
     pgrep -l 'kube|containerd|etcd|pause|coredns' || true";
 
 #[test]
