@@ -24,6 +24,7 @@ pub use waiver::{Waiver, Waivers};
 
 pub const CAPABILITIES: Capabilities = Capabilities {
     blank_machines: true,
+    outside_clouds: true,
     honoured: &[
         "controlPlane.hosts",
         "pools.*.hosts",
@@ -36,26 +37,7 @@ pub const CAPABILITIES: Capabilities = Capabilities {
         "access.ssh.bastion.key",
         "hooks",
     ],
-    meaningless: &[
-        "tags",
-        "network.cidr",
-        "network.routeServices",
-        "access",
-        "controlPlane.subnet",
-        "controlPlane.firstAddress",
-        "pools.*.autoscale",
-        "pools.*.spot",
-        "NODE.machine",
-        "NODE.image",
-        "NODE.bakeImage",
-        "NODE.disk",
-        "NODE.zones",
-        "NODE.publicAddress",
-        "NODE.securityGroups",
-        "NODE.iam",
-        "NODE.tags",
-        "NODE.cloudInit",
-    ],
+    meaningless: &["network.cidr", "access"],
 };
 
 #[cfg(test)]

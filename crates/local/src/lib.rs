@@ -17,10 +17,9 @@ pub use resources::{Change, Resources};
 
 pub const CAPABILITIES: Capabilities = Capabilities {
     blank_machines: false,
+    outside_clouds: true,
     honoured: &["network.cidr", "access.api.port"],
     meaningless: &[
-        "tags",
-        "network.routeServices",
         "access.api.exposure",
         "access.api.from",
         "access.api.endpoint",
@@ -28,20 +27,6 @@ pub const CAPABILITIES: Capabilities = Capabilities {
         "access.ingress",
         "access.nodePorts",
         "access.rules",
-        "controlPlane.subnet",
-        "controlPlane.firstAddress",
-        "pools.*.autoscale",
-        "pools.*.spot",
-        "NODE.machine",
-        "NODE.image",
-        "NODE.bakeImage",
-        "NODE.disk",
-        "NODE.zones",
-        "NODE.publicAddress",
-        "NODE.securityGroups",
-        "NODE.iam",
-        "NODE.tags",
-        "NODE.cloudInit",
         "hooks.*.ansible",
     ],
 };

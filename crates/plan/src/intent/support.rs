@@ -16,6 +16,8 @@ pub struct Capabilities {
     pub meaningless: &'static [&'static str],
     /// The agent installs the nodes' software, since no image brings it.
     pub blank_machines: bool,
+    /// The keys that only a cloud can honour are meaningless too.
+    pub outside_clouds: bool,
 }
 
 const EVERYWHERE: &[&str] = &[
@@ -42,6 +44,25 @@ const EVERYWHERE: &[&str] = &[
     "hooks.*.roles",
     "hooks.*.pools",
     "hooks.*.script",
+];
+
+const ON_CLOUDS: &[&str] = &[
+    "tags",
+    "network.routeServices",
+    "controlPlane.subnet",
+    "controlPlane.firstAddress",
+    "pools.*.autoscale",
+    "pools.*.spot",
+    "NODE.machine",
+    "NODE.image",
+    "NODE.bakeImage",
+    "NODE.disk",
+    "NODE.zones",
+    "NODE.publicAddress",
+    "NODE.securityGroups",
+    "NODE.iam",
+    "NODE.tags",
+    "NODE.cloudInit",
 ];
 
 const ON_BLANK_MACHINES: &[&str] = &[
@@ -101,7 +122,8 @@ fn is_on_path(key: &KeyPath, pattern: &[&str]) -> bool {
 pub(super) fn check_keys(reader: &mut Reader<'_>, provider: &Capabilities) {
     let prepared = if provider.blank_machines { ON_BLANK_MACHINES } else { &[] };
     let honoured = patterns(&[EVERYWHERE, prepared, provider.honoured].concat());
-    let meaningless = patterns(provider.meaningless);
+    let of_clouds = if provider.outside_clouds { ON_CLOUDS } else { &[] };
+    let meaningless = patterns(&[of_clouds, provider.meaningless].concat());
     let kind = reader.file.spec.provider.kind();
     let mut refused: Option<&KeyPath> = None;
     for key in reader.file.keys() {
