@@ -19,7 +19,7 @@ pub use error::Error;
 pub use image::{Image, ImageArchive, Layer, tar_header};
 pub use lock::FileLock;
 pub use repack::repack_images;
-pub use upstream::{Pins, Upstream, mirror_url};
+pub use upstream::{Pins, Upstream};
 
 /// Runs work on large files away from the async threads.
 pub async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

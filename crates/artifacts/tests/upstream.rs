@@ -4,8 +4,9 @@
 #[path = "support/site.rs"]
 mod site;
 
-use kubewright_artifacts::{Error, Pins, Upstream, mirror_url};
+use kubewright_artifacts::{Error, Pins, Upstream};
 use kubewright_node::{Cpu, Digest, Form};
+use kubewright_spec::versions::mirror_url;
 use kubewright_spec::versions::{PACKAGED_RELEASES, SUPPORTED_MINORS, UpstreamRelease};
 use site::{Site, addresses};
 

@@ -8,6 +8,14 @@ pub const SUPPORTED_MINORS: RangeInclusive<u32> = 33..=37;
 /// The registry of the official images.
 pub const UPSTREAM_REGISTRY: &str = "registry.k8s.io";
 
+/// The URL of the registry that `artifacts.mirrors.images` names, with no slash at its end.
+///
+/// It is `https` unless it has a scheme. A path is a prefix of the images' names.
+pub fn mirror_url(images_mirror: &str) -> String {
+    let scheme = if images_mirror.contains("://") { "" } else { "https://" };
+    format!("{scheme}{}", images_mirror.trim_end_matches('/'))
+}
+
 /// What `artifacts.source: upstream` installs with any patch release of one minor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct UpstreamRelease {

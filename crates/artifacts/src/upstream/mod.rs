@@ -121,14 +121,6 @@ async fn fetch(cache: &Cache, part: &Part, pins: &Pins) -> Result<PathBuf, Error
     }
 }
 
-/// The URL of the registry that `artifacts.mirrors.images` names, with no slash at its end.
-///
-/// It is `https` unless it has a scheme. A path is a prefix of the images' names.
-pub fn mirror_url(images_mirror: &str) -> String {
-    let scheme = if images_mirror.contains("://") { "" } else { "https://" };
-    format!("{scheme}{}", images_mirror.trim_end_matches('/'))
-}
-
 fn parse_mirror(key: &'static str, text: &str) -> Result<Url, Error> {
     let url = Url::parse(text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
     let problem = match url {

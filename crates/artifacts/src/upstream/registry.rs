@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use futures::future::try_join_all;
 use kubewright_node::Cpu;
-use kubewright_spec::versions::UPSTREAM_REGISTRY;
+use kubewright_spec::versions::{UPSTREAM_REGISTRY, mirror_url};
 use oci_client::client::{ClientConfig, ClientProtocol};
 use oci_client::errors::OciDistributionError as RegistryError;
 use oci_client::manifest::{
@@ -15,7 +15,7 @@ use oci_client::manifest::{
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference};
 
-use super::{mirror_url, parse_mirror};
+use super::parse_mirror;
 use crate::oci::OciArchive;
 use crate::{Cache, Download, Error, http};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use kubewright_node::{File, HttpProxy, Login, Marks, Registry, Secret, System, Taint};
-use kubewright_spec::versions::UPSTREAM_REGISTRY;
+use kubewright_spec::versions::{UPSTREAM_REGISTRY, mirror_url};
 use kubewright_spec::{KeyPath, NodeSettings};
 use serde::Serialize;
 
@@ -110,8 +110,7 @@ impl SeatReader<'_, '_> {
             registries.insert(host.clone(), Registry { mirror: registry.mirror.clone(), login });
         }
         if let Some(mirror) = &self.reader.file.spec.artifacts.mirrors.images {
-            let url =
-                if mirror.contains("://") { mirror.clone() } else { format!("https://{mirror}") };
+            let url = mirror_url(mirror);
             registries.entry(UPSTREAM_REGISTRY.to_owned()).or_default().mirror.get_or_insert(url);
         }
         registries
