@@ -1,18 +1,8 @@
 #!/bin/sh
 # Turns fresh Debian into a server that can run in a container and leaves the kernel alone.
+# It runs after spare-kernel.sh, in the same shell.
 set -eu
 
-mask() {
-    systemctl --quiet mask "$@"
-}
-
-# They would change the kernel or the devices of Docker's machine.
-mask systemd-udevd.service systemd-udev-trigger.service systemd-modules-load.service \
-    modprobe@.service kmod-static-nodes.service systemd-sysctl.service systemd-binfmt.service \
-    proc-sys-fs-binfmt_misc.automount proc-sys-fs-binfmt_misc.mount systemd-remount-fs.service \
-    systemd-pstore.service systemd-random-seed.service systemd-journald-audit.socket \
-    sys-kernel-config.mount sys-kernel-debug.mount sys-kernel-tracing.mount \
-    sys-fs-fuse-connections.mount dev-hugepages.mount
 # They only cost time.
 mask getty.target getty@.service console-getty.service getty-static.service ldconfig.service \
     systemd-logind.service systemd-firstboot.service systemd-journal-catalog-update.service \

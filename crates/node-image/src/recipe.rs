@@ -54,6 +54,7 @@ pub(crate) const ASSEMBLE: Script = Script {
     purpose: "load the pod images and configure the system",
     text: concat!(
         include_str!("../scripts/load-images.sh"),
+        include_str!("../scripts/spare-kernel.sh"),
         include_str!("../scripts/configure-system.sh")
     ),
 };

@@ -22,7 +22,13 @@ const OPTIONS: [&str; 9] = [
 ];
 
 const FILES: [(&str, &str); 5] = [
-    ("configure.sh", include_str!("../../hosts/configure.sh")),
+    (
+        "configure.sh",
+        concat!(
+            include_str!("../../../node-image/scripts/spare-kernel.sh"),
+            include_str!("../../hosts/configure.sh")
+        ),
+    ),
     ("host-entry", include_str!("../../hosts/host-entry")),
     ("bastion-entry", include_str!("../../hosts/bastion-entry")),
     ("bastion.conf", include_str!("../../hosts/bastion.conf")),
