@@ -18,13 +18,12 @@ pub(crate) const PUBLIC: u32 = 0o644;
 /// Gives a file these contents and this mode, whole or not at all. A file that has them is left alone.
 pub(crate) fn write(path: impl AsRef<Path>, contents: &[u8], mode: u32) -> Result<()> {
     let path = path.as_ref();
-    let has_mode = || {
-        fs_err::metadata(path).is_ok_and(|metadata| metadata.permissions().mode() & 0o7777 == mode)
-    };
-    if fs_err::read(path).is_ok_and(|current| current == contents) && has_mode() {
-        return Ok(());
-    }
-    replace(path, contents, mode)
+    if holds(path, contents, mode) { Ok(()) } else { replace(path, contents, mode) }
+}
+
+pub(crate) fn holds(path: &Path, contents: &[u8], mode: u32) -> bool {
+    fs_err::read(path).is_ok_and(|current| current == contents)
+        && fs_err::metadata(path).is_ok_and(|found| found.permissions().mode() & 0o7777 == mode)
 }
 
 pub(crate) fn replace(path: &Path, mut contents: impl Read, mode: u32) -> Result<()> {
@@ -82,6 +81,12 @@ pub(crate) fn check_owner(cluster: &ClusterId) -> Result<()> {
         Some(owner) => bail!("the node belongs to the cluster with id {owner}"),
         None => Ok(()),
     }
+}
+
+pub(crate) fn check_no_etcd_data() -> Result<()> {
+    let member = paths::ETCD_MEMBER;
+    anyhow::ensure!(!exists(member)?, "{member} holds etcd data that this node did not write");
+    Ok(())
 }
 
 pub(crate) fn phase() -> Result<Phase> {

@@ -1,9 +1,14 @@
 //! The node agent. It applies a node's configuration when the command calls it, and runs as two
-//! systemd units: the node's API proxy, and a service that keeps the pod network.
+//! systemd units: the node's API proxy, and a service that keeps the pod network, takes backups
+//! and renews certificates.
 
+mod backups;
 mod calls;
 mod cluster;
+mod control_plane;
 mod disk;
+mod drift;
+mod etcd;
 mod logs;
 mod paths;
 mod probe;
@@ -37,7 +42,11 @@ fn run(words: &[&str]) -> Result<()> {
     let _ = rustls::crypto::ring::default_provider().install_default();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(async {
-        match words { ["call"] => calls::answer_one().await, ["service"] => service::run().await, ["proxy"] => proxy::run().await, ["wipe", cluster] => system::wipe::wipe(&ClusterId::new(*cluster)).await,
+        match words {
+            ["call"] => Box::pin(calls::answer_one()).await,
+            ["service"] => Box::pin(service::run()).await,
+            ["proxy"] => proxy::run().await,
+            ["wipe", cluster] => system::wipe::wipe(&ClusterId::new(*cluster)).await,
             _ => bail!(
                 "this is kubewright-agent {}, which the kubewright command installs and runs on nodes",
                 env!("CARGO_PKG_VERSION")

@@ -5,6 +5,12 @@ pub(crate) const STANDING: &str = "/var/lib/kubewright/standing.json";
 pub(crate) const NODE_CONFIG: &str = "/var/lib/kubewright/node.json";
 pub(crate) const LEDGER: &str = "/var/lib/kubewright/ledger.json";
 pub(crate) const HOOKS: &str = "/var/lib/kubewright/hooks.json";
+pub(crate) const MANAGED: &str = "/var/lib/kubewright/managed.json";
+pub(crate) const STAGED: &str = "/var/lib/kubewright/staged.json";
+/// Exists from the start of a renewal of certificates until the control plane runs again.
+pub(crate) const RENEWING: &str = "/var/lib/kubewright/renewing";
+/// For files too large for /tmp, which may be in memory.
+pub(crate) const SCRATCH: &str = "/var/lib/kubewright";
 pub(crate) const QUARANTINE: &str = "/var/lib/kubewright/quarantine";
 pub(crate) const CONFIGURATION: &str = "/etc/kubewright";
 pub(crate) const PROXY_VARIABLES: &str = "/etc/kubewright/proxy.env";
@@ -21,6 +27,7 @@ pub(crate) const AUDIT_LOGS: &str = "/var/log/kubernetes/audit";
 
 /// One folder below this for the controller manager, and one for the scheduler.
 pub(crate) const SERVING_CERTIFICATES: &str = "/etc/kubewright/serving";
+pub(crate) const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
 pub(crate) const KUBELET_PKI: &str = "/var/lib/kubelet/pki";
 
 pub(crate) const UNITS: &str = "/etc/systemd/system";
@@ -28,7 +35,9 @@ pub(crate) const CNI_CONFIG: &str = "/etc/cni/net.d/10-kubewright.conflist";
 pub(crate) const POD_LOGS: &str = "/var/log/pods";
 pub(crate) const CONTAINERD_DATA: &str = "/var/lib/containerd";
 pub(crate) const ETCD_DATA: &str = "/var/lib/etcd";
+pub(crate) const ETCD_MEMBER: &str = "/var/lib/etcd/member";
 
+pub(crate) const KUBERNETES: &str = "/etc/kubernetes";
 pub(crate) const PKI: &str = "/etc/kubernetes/pki";
 pub(crate) const CA_CERTIFICATE: &str = "/etc/kubernetes/pki/ca.crt";
 pub(crate) const MANIFESTS: &str = "/etc/kubernetes/manifests";

@@ -53,7 +53,13 @@ pub(crate) async fn try_call(
     node: &NodeName,
     request: Request,
 ) -> Result<Option<Answer>, Failure> {
-    let limit = if matches!(request, Request::Report) { REPORT_LIMIT } else { CALL_LIMIT };
+    let limit = match &request {
+        Request::Report => REPORT_LIMIT,
+        Request::Drain { eviction, .. } => {
+            CALL_LIMIT + Duration::from_secs(eviction.timeout_seconds)
+        }
+        _ => CALL_LIMIT,
+    };
     let call = Call { cluster: cluster.clone(), request };
     let mut line =
         serde_json::to_vec(&call).map_err(|error| Failure::permanent(error.to_string()))?;
@@ -78,6 +84,16 @@ pub(crate) async fn call(
 ) -> Result<Answer, Failure> {
     let answer = try_call(provider, cluster, node, request).await?;
     answer.ok_or_else(|| Failure::outcome_unknown(format!("{node} has no agent that runs")))
+}
+
+/// A call outside any plan. It is made again for as long as its failure is transient.
+pub async fn ask(
+    provider: &impl Provider,
+    cluster: &ClusterId,
+    node: &NodeName,
+    request: Request,
+) -> Result<Answer, Failure> {
+    crate::executor::retrying(|| call(provider, cluster, node, request.clone()), |_| {}).await
 }
 
 pub(crate) async fn within(

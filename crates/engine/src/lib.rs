@@ -13,10 +13,10 @@ mod rounds;
 mod software;
 mod upload;
 
-pub use agent::AgentBinary;
+pub use agent::{AgentBinary, ask};
 pub use error::Error;
 pub use event::Event;
 pub use observe::observe;
 pub use provider::{ChangeContext, ChangeOf, Output, Provider};
 pub use rounds::{Application, Approval, Engine, Goal, vetted};
-pub use software::{Kit, Parcel, Software};
+pub use software::{Kit, Parcel, Snapshot, Software};

@@ -4,12 +4,13 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use kubewright_node::ClusterKeys;
 use kubewright_plan::{
     Extent, HookDrift, Impact, Infrastructure, Intent, Inventory, Plan, Record, Summary, lint,
     plan_apply, plan_destroy,
 };
 use kubewright_spec::Spec;
-use kubewright_store::{Backend, Store, UserKey};
+use kubewright_store::{Backend, State, Store, UserKey};
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -91,10 +92,26 @@ impl<'a, P: Provider, B: Backend + Clone> Engine<'a, P, B> {
         self.store.lock().await.record().cloned()
     }
 
+    /// Stores such a record. `keys` are for a cluster whose state was lost.
+    pub async fn adopt(&self, record: Record, keys: Option<ClusterKeys>) -> Result<(), Error> {
+        let mut store = self.store.lock().await;
+        match keys.zip(self.key.get()).filter(|_| store.record().is_none()) {
+            Some((keys, key)) => Ok(store.create(State { record, keys }, key).await?),
+            None => Ok(store.update(|stored| *stored = record).await?),
+        }
+    }
+
     /// Observes, and gives a [`vetted`] plan.
     pub async fn plan(&self, goal: Goal<'_>) -> Result<Plan<ChangeOf<P>>, Error> {
-        let record = self.record().await;
-        let record = record.as_ref();
+        self.plan_from(goal, self.record().await.as_ref()).await
+    }
+
+    /// For a command that changes the record first, and shows the user what would follow.
+    pub async fn plan_from(
+        &self,
+        goal: Goal<'_>,
+        record: Option<&Record>,
+    ) -> Result<Plan<ChangeOf<P>>, Error> {
         let mut inventory = match goal {
             Goal::Apply(Application { extent: Extent::Cluster, .. }) => {
                 observe(self.provider, record).await?
@@ -147,6 +164,12 @@ impl<'a, P: Provider, B: Backend + Clone> Engine<'a, P, B> {
             let Some(first) = steps.first().cloned() else { return self.clear_journal().await };
             if let Some(step) = steps.iter().find(|step| !approval.covers(step)) {
                 return Err(Error::NotApproved(Box::new(step.clone())));
+            }
+            // Between two disruptions that went well, the same waits and notes are progress.
+            let disrupts =
+                |steps: &[Summary]| steps.iter().any(|step| step.impact != Impact::Additive);
+            if disrupts(&steps) && !runs.contains_key(&steps) {
+                runs.retain(|earlier, _| disrupts(earlier));
             }
             let times = *runs.entry(steps).and_modify(|times| *times += 1).or_insert(1);
 

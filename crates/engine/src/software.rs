@@ -1,12 +1,13 @@
-//! What nodes are given: the agent, and on blank machines all the rest.
+//! What nodes are given: the agent, their software, and in a restore the backup.
 
 use std::collections::BTreeMap;
-use std::io::SeekFrom;
+use std::io::{Seek as _, SeekFrom};
 use std::path::PathBuf;
 
 use futures::future::LocalBoxFuture;
 use kubewright_node::{Answer, ClusterId, Cpu, Digest, Failure, NodeName, Part, Request, UPLOADS};
 use tokio::io::{AsyncReadExt as _, AsyncSeekExt as _};
+use tokio::sync::Mutex;
 
 use crate::upload::Upload;
 use crate::{AgentBinary, Provider, agent};
@@ -14,6 +15,40 @@ use crate::{AgentBinary, Provider, agent};
 pub struct Kit {
     pub agents: BTreeMap<Cpu, AgentBinary>,
     pub software: Box<dyn Software>,
+    /// For a restore.
+    pub snapshot: Option<Snapshot>,
+}
+
+/// The etcd snapshot out of a backup that has been checked.
+pub struct Snapshot {
+    /// It has no name, so that a killed command leaves no copy of the cluster's data.
+    file: std::fs::File,
+    length: u64,
+    pub(crate) sha256: Digest,
+    /// Readers of one file share its position.
+    turn: Mutex<()>,
+}
+
+impl Snapshot {
+    pub fn new(mut file: std::fs::File) -> std::io::Result<Self> {
+        file.rewind()?;
+        let sha256 = Digest::of_reader(&file)?;
+        Ok(Self { length: file.metadata()?.len(), file, sha256, turn: Mutex::new(()) })
+    }
+
+    pub(crate) async fn upload(
+        &self,
+        provider: &impl Provider,
+        node: &NodeName,
+    ) -> Result<(), Failure> {
+        let _turn = self.turn.lock().await;
+        let rewound = self.file.try_clone().and_then(|mut file| file.rewind().map(|()| file));
+        let file = rewound
+            .map_err(|error| Failure::permanent(format!("cannot read the backup: {error}")))?;
+        let (path, sha256) = (&format!("{UPLOADS}/{}", self.sha256), &self.sha256);
+        let upload = Upload { name: "the backup", path, mode: "600", length: self.length, sha256 };
+        upload.send(provider, node, tokio::fs::File::from_std(file)).await
+    }
 }
 
 pub trait Software {

@@ -1,12 +1,12 @@
 //! The steps that take hosts into the cluster and let them go. Nothing here does I/O.
 
-use kubewright_plan::{Draft, Impact, KnownHost, Memo, Refusal, StepId, Summary, Verb};
+use kubewright_plan::{Draft, Impact, Intent, KnownHost, Memo, Refusal, StepId, Summary, Verb};
 
 use crate::Change;
 use crate::listing::{Contact, Host, Listing};
 use crate::waiver::{UNREACHABLE, Waiver};
 
-pub(crate) fn converge(listing: &Listing, draft: &mut Draft<Change>) {
+pub(crate) fn converge(listing: &Listing, intent: &Intent, draft: &mut Draft<Change>) {
     let mut bastions = Vec::new();
     for (endpoint, key) in &listing.new_bastion_keys {
         let memo = Memo::BastionKey { endpoint: endpoint.clone(), key: key.text.clone() };
@@ -14,7 +14,7 @@ pub(crate) fn converge(listing: &Listing, draft: &mut Draft<Change>) {
             Summary::new(Verb::Update, "bastion-key", endpoint).with_detail(&key.fingerprint);
         bastions.push(draft.remember(memo, summary, []));
     }
-    for host in &listing.hosts {
+    for host in listing.hosts.iter().filter(|host| intent.concerns(&host.name)) {
         if host.is_listed {
             take(listing, host, &bastions, draft);
         } else if host.facts().is_some() && !listing.is_claimed(host) {

@@ -1,6 +1,6 @@
 //! What is known of each host, from the cluster file, the state and the host itself.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use kubewright_node::{API_SERVER_PORT, Claim, ClusterId, Cpu, HostKind, NodeName, Role};
@@ -102,6 +102,12 @@ impl Listing {
         self.id.as_ref() == Some(&claim.cluster)
     }
 
+    fn namesake_claims(&self) -> impl Iterator<Item = (&Host, &Claim)> {
+        let listed = self.hosts.iter().filter(|host| host.is_listed);
+        let claims = listed.filter_map(|host| Some((host, host.claim()?)));
+        claims.filter(|(_, claim)| claim.cluster_name == self.cluster_name && !self.is_ours(claim))
+    }
+
     /// It holds this cluster's claim, under its own name.
     pub(crate) fn is_claimed(&self, host: &Host) -> bool {
         host.claim().is_some_and(|claim| self.is_ours(claim) && claim.node == host.name)
@@ -198,13 +204,11 @@ impl Infrastructure for Listing {
     }
 
     fn namesakes(&self) -> Vec<String> {
-        let is_namesake =
-            |claim: &Claim| claim.cluster_name == self.cluster_name && !self.is_ours(claim);
-        let hosts = self
-            .hosts
-            .iter()
-            .filter(|host| host.is_listed && host.claim().is_some_and(is_namesake));
-        hosts.map(|host| format!("host {}", host.name)).collect()
+        self.namesake_claims().map(|(host, _)| format!("host {}", host.name)).collect()
+    }
+
+    fn namesake_ids(&self) -> BTreeSet<ClusterId> {
+        self.namesake_claims().map(|(_, claim)| claim.cluster.clone()).collect()
     }
 
     fn api(&self) -> Option<ApiEndpoint> {
@@ -243,8 +247,8 @@ impl Infrastructure for Listing {
         strangers.filter_map(trouble).collect()
     }
 
-    fn converge(&self, _: &Intent, draft: &mut Draft<Change>) {
-        converge::converge(self, draft);
+    fn converge(&self, intent: &Intent, draft: &mut Draft<Change>) {
+        converge::converge(self, intent, draft);
     }
 
     fn remove_machine(&self, node: &NodeName, draft: &mut Draft<Change>) {

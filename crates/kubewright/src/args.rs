@@ -33,6 +33,16 @@ pub(crate) enum Command {
     Plan(Plan),
     /// Make the cluster what the file says, or resume doing so
     Apply(Apply),
+    /// Replace one node with a new machine, and change nothing else
+    Replace(Replace),
+    /// Take and list backups
+    #[command(subcommand)]
+    Backup(Backup),
+    /// Put the cluster back to a backup, on the machines that it has or on new ones
+    Restore(Restore),
+    /// List and renew the control planes' certificates
+    #[command(subcommand)]
+    Certs(Certs),
     /// Show the health of the nodes, etcd and certificates, and any drift
     Status(Reporting),
     /// Print a kubeconfig with a new client certificate
@@ -138,6 +148,88 @@ pub(crate) enum Until {
     Infrastructure,
 }
 
+/// What every command takes that asks before it changes the cluster.
+#[derive(Debug, Args)]
+pub(crate) struct Consent {
+    /// Do not ask
+    #[arg(short, long)]
+    pub(crate) yes: bool,
+    /// Overrule one check, as CHECK or CHECK:HOST. A refusal prints the name
+    #[arg(long, value_name = "CHECK", value_delimiter = ',')]
+    pub(crate) waive: Vec<Waiver>,
+    #[command(flatten)]
+    pub(crate) reporting: Reporting,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Replace {
+    /// The node's name
+    pub(crate) node: String,
+    /// Its machine no longer answers, and you vouch that it never will
+    #[arg(long)]
+    pub(crate) gone: bool,
+    /// `--yes` covers the named node's machine with or without this
+    #[arg(long, hide = true)]
+    pub(crate) allow_destroy: bool,
+    #[command(flatten)]
+    pub(crate) consent: Consent,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Backup {
+    /// Take a backup to `backup.url` now
+    Create(Reporting),
+    /// List the backups, and the snapshots that were taken before risky steps
+    List {
+        #[command(flatten)]
+        origin: Origin,
+        #[command(flatten)]
+        reporting: Reporting,
+    },
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Origin {
+    /// Where the backups are: s3://bucket/prefix, or a folder on this machine [default: `backup.url`]
+    #[arg(long, value_name = "URL", value_parser = NonEmptyStringValueParser::new())]
+    pub(crate) from: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Restore {
+    /// The backup's name, or `latest`
+    pub(crate) name: String,
+    #[command(flatten)]
+    pub(crate) origin: Origin,
+    /// Machines that no longer answer, and that you vouch never will
+    #[arg(long, value_name = "NODE", value_delimiter = ',')]
+    pub(crate) gone: Vec<String>,
+    /// Let `--yes` cover the deletion of machines that the file no longer has
+    #[arg(long)]
+    pub(crate) allow_destroy: bool,
+    #[command(flatten)]
+    pub(crate) consent: Consent,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Certs {
+    /// Show when each certificate expires
+    List(Reporting),
+    /// Renew the leaf certificates, one control plane at a time, even with the API down
+    Renew(Consent),
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Recover {
+    /// Take it from this backup, or `latest` [default: from a control plane]
+    pub(crate) backup: Option<String>,
+    #[command(flatten)]
+    pub(crate) origin: Origin,
+    /// Overrule one check, as CHECK or CHECK:HOST. A refusal prints the name
+    #[arg(long, value_name = "CHECK", value_delimiter = ',')]
+    pub(crate) waive: Vec<Waiver>,
+}
+
 #[derive(Debug, Args)]
 pub(crate) struct Kubeconfig {
     /// The user's name in Kubernetes [default: an administrator]
@@ -180,14 +272,11 @@ pub(crate) struct Bundle {
 
 #[derive(Debug, Args)]
 pub(crate) struct Destroy {
-    /// Do not ask
-    #[arg(short, long)]
-    pub(crate) yes: bool,
-    /// Overrule one check, such as unreachable:HOST. A refusal prints the name
-    #[arg(long, value_name = "CHECK", value_delimiter = ',')]
-    pub(crate) waive: Vec<Waiver>,
+    /// Delete this cluster's backups too
+    #[arg(long)]
+    pub(crate) delete_backups: bool,
     #[command(flatten)]
-    pub(crate) reporting: Reporting,
+    pub(crate) consent: Consent,
 }
 
 #[derive(Debug, Subcommand)]
@@ -202,4 +291,6 @@ pub(crate) enum Key {
 pub(crate) enum State {
     /// Clear the lock of a command that was killed. A command that still runs keeps it
     Unlock,
+    /// Rebuild lost state from a control plane or a backup
+    Recover(Recover),
 }

@@ -35,7 +35,7 @@ impl Project {
         let source =
             bundle.map(Source::Bundle).or_else(|_| Source::of(spec, spec.artifacts.source))?;
         let agents = agents.into_iter().map(|(cpu, agent)| (cpu, agent.binary)).collect();
-        Ok((intent, Kit { agents, software: Box::new(source) }))
+        Ok((intent, Kit { agents, software: Box::new(source), snapshot: None }))
     }
 
     fn bundle(&self) -> Result<Bundle, String> {
@@ -50,7 +50,7 @@ impl Project {
     fn check_recipients(&self) -> Result<()> {
         let recipients = self.spec().state.recipients.iter().enumerate();
         let problems = recipients.filter_map(|(index, text)| {
-            let cause = kubewright_store::check_recipient(text).err()?;
+            let cause = kubewright_node::check_recipient(text).err()?;
             let key = KeyPath::from(["state", "recipients"]).index(index);
             let hint = "copy the whole line that `kubewright key show` prints";
             Some(self.file.problem(&key, format!("this recipient cannot be used: {cause}"), hint))

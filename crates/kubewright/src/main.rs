@@ -2,6 +2,7 @@
 
 mod agent_binary;
 mod args;
+mod backups;
 mod commands;
 mod error;
 mod home;

@@ -87,7 +87,7 @@ impl SavedPlan {
             format!("it is for the cluster {}", self.cluster)
         } else if self.intent != fresh.intent {
             "the cluster file, a file that it names, or kubewright has changed".to_owned()
-        } else if self.state != fresh.state {
+        } else if Digest::of(&self.state) != Digest::of(&fresh.state) {
             "another command has changed the state".to_owned()
         } else if let Some(new) = fresh.changes.iter().find(|step| !self.changes.contains(step)) {
             format!("it lacks \"{new}\", which is needed now")

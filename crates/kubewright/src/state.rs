@@ -41,7 +41,7 @@ impl Project {
     pub(crate) fn no_state(&self, store: &Store<Place>) -> Error {
         let (name, place) = (&self.spec().name, store.backend().place());
         Error::new(format!("there is no state for the cluster {name} in {place}"))
-            .hint("`kubewright apply` creates the cluster; if it exists, put its state back")
+            .hint("`kubewright apply` creates the cluster; if it exists, put its state back or run `kubewright state recover`")
     }
 
     /// The ways in which one lost laptop would take the cluster's keys with it.

@@ -11,6 +11,9 @@ use crate::{BUSYBOX, Ended, Running, docker, eventually};
 /// Names the built command. `cargo xtask` sets it.
 const BINARY: &str = "KUBEWRIGHT_BIN";
 
+/// When set, a test that fails leaves its cluster and its folder to be looked at.
+const KEEP: &str = "KUBEWRIGHT_KEEP";
+
 pub struct Cluster {
     pub name: String,
     /// For every program that is run in its folder.
@@ -137,6 +140,9 @@ impl Cluster {
 
 impl Drop for Cluster {
     fn drop(&mut self) {
+        if std::thread::panicking() && std::env::var_os(KEEP).is_some() {
+            return self.folder.disable_cleanup(true);
+        }
         docker::remove_labelled(&self.label());
     }
 }

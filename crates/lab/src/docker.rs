@@ -23,7 +23,7 @@ pub fn resources(label: Option<&str>) -> Vec<(&'static str, String)> {
     LISTINGS.into_iter().flat_map(list).collect()
 }
 
-pub(crate) fn remove_labelled(label: &str) {
+pub fn remove_labelled(label: &str) {
     for (kind, id) in resources(Some(label)) {
         let flags: &[&str] = if kind == "container" { &["--force", "--volumes"] } else { &[] };
         run(&[&[kind, "rm", &id], flags].concat());

@@ -6,10 +6,14 @@ mod cluster;
 pub mod docker;
 pub mod hosts;
 mod process;
+mod relay;
 pub mod s3;
+mod writer;
 
 pub use cluster::Cluster;
 pub use process::{Ended, Running, eventually};
+pub use relay::Relay;
+pub use writer::Writer;
 
 /// The busybox image that every node has.
 pub const BUSYBOX: &str = "kubewright.local/busybox:1";

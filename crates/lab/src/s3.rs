@@ -73,8 +73,12 @@ impl S3 {
         s3
     }
 
+    pub fn address(&self) -> std::net::SocketAddr {
+        (Ipv4Addr::LOCALHOST, self.ports[GATEWAY][0]).into()
+    }
+
     pub fn endpoint(&self) -> String {
-        format!("http://127.0.0.1:{}", self.ports[GATEWAY][0])
+        format!("http://{}", self.address())
     }
 
     /// The keys of the objects under a prefix such as `a/b`, seen from behind the S3 gateway.

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
 use kubewright_node::{Digest, NodeName, Role};
-use kubewright_plan::{Draft, Impact, Intent, Refusal, StepId, Summary, Verb};
+use kubewright_plan::{Draft, Impact, Intent, Refusal, Seat, StepId, Summary, Verb};
 use kubewright_spec::Provider;
 use kubewright_spec::versions::PackagedRelease;
 
@@ -161,12 +161,18 @@ impl Converger<'_> {
         addresses: &BTreeMap<NodeName, Ipv4Addr>,
         network_created: Option<StepId>,
     ) -> Result<(), Refusal> {
-        let control_planes = self.intent.roster.with_role(Role::ControlPlane);
+        let wanted = self.intent.roster.with_role(Role::ControlPlane);
+        let wanted = wanted.map(|node| (node.clone(), addresses[node]));
+        // One that is on its way out may be the only one that serves.
+        let existing =
+            self.resources.nodes.iter().filter(|(_, node)| node.seat == Seat::ControlPlane);
         let spec = BalancerSpec {
             address: addresses::balancer(network.range),
             port: self.intent.spec.access.api.port.unwrap_or(network.default_api_port),
             isolated: network.isolated,
-            backends: control_planes.map(|node| (node.clone(), addresses[node])).collect(),
+            backends: wanted
+                .chain(existing.map(|(name, node)| (name.clone(), node.address)))
+                .collect(),
         };
         let existing = self.resources.balancer.as_ref();
         let name = self.free_name(BALANCER)?;
@@ -224,17 +230,16 @@ impl Converger<'_> {
         addresses: &BTreeMap<NodeName, Ipv4Addr>,
         network_created: Option<StepId>,
     ) -> Result<(), Refusal> {
-        for (name, node) in
-            self.resources.nodes.iter().filter(|(_, node)| node.container.power != Power::Running)
-        {
+        let (intent, nodes) = (self.intent, &self.resources.nodes);
+        let stopped = nodes.iter().filter(|(_, node)| node.container.power != Power::Running);
+        for (name, node) in stopped.filter(|(name, _)| intent.concerns(name)) {
             let summary = Summary::of_node(Verb::Start, "machine", name);
             let step =
                 self.draft.change(Change::Start(node.container.clone()), summary, network_created);
             self.draft.boots(name, step);
         }
-        for (name, seat) in
-            self.intent.roster.iter().filter(|(name, _)| !self.resources.nodes.contains_key(name))
-        {
+        let missing = intent.roster.iter().filter(|(name, _)| !nodes.contains_key(name));
+        for (name, seat) in missing.filter(|(name, _)| intent.concerns(name)) {
             self.free_name(name.as_str())?;
             let (image, build) = self.image()?;
             let (address, isolated) = (addresses[name], network.isolated);

@@ -119,6 +119,7 @@ impl Listing<'_> {
             return true;
         }
         if labels.get(labels::CLUSTER).is_some_and(|cluster| cluster == self.name) {
+            self.resources.namesake_ids.extend(labels.get(labels::ID).map(ClusterId::new));
             self.resources.namesakes.push(match (kind, node) {
                 (Kind::Volume, Some(node)) => format!("the volume of {node}"),
                 _ => format!("{} {name}", kind.as_str()),
@@ -147,7 +148,10 @@ impl Listing<'_> {
             labels.get(labels::NODE).zip(parsed(&labels, labels::ADDRESS))
         {
             let seat = labels.get(labels::POOL).cloned().map_or(Seat::ControlPlane, Seat::Pool);
-            self.resources.nodes.insert(NodeName::new(node), Node { container, seat, address });
+            let image = summary.image.unwrap_or_default();
+            self.resources
+                .nodes
+                .insert(NodeName::new(node), Node { container, seat, image, address });
         } else if let Some((digest, port)) =
             labels.get(labels::BALANCER).zip(parsed(&labels, labels::API_PORT))
         {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
-use kubewright_node::{Cpu, Digest, HostKind, NodeName};
+use kubewright_node::{ClusterId, Cpu, Digest, HostKind, NodeName};
 use kubewright_plan::{
     ApiEndpoint, Draft, Impact, Infrastructure, Intent, Machine, Platform, Seat, Summary, Verb,
 };
@@ -24,6 +24,7 @@ pub struct Resources {
     /// All that carries the cluster's id, whatever it is for.
     pub(crate) owned: Vec<Owned>,
     pub(crate) namesakes: Vec<String>,
+    pub(crate) namesake_ids: BTreeSet<ClusterId>,
     /// The names of other people's containers and networks.
     pub(crate) taken_names: BTreeSet<String>,
     /// The ranges of other networks, with their names, and of the host's own interfaces.
@@ -60,6 +61,7 @@ pub(crate) enum Power {
 pub(crate) struct Node {
     pub(crate) container: Container,
     pub(crate) seat: Seat,
+    pub(crate) image: String,
     pub(crate) address: Ipv4Addr,
 }
 
@@ -167,6 +169,18 @@ impl Infrastructure for Resources {
 
     fn namesakes(&self) -> Vec<String> {
         self.namesakes.clone()
+    }
+
+    fn namesake_ids(&self) -> BTreeSet<ClusterId> {
+        self.namesake_ids.clone()
+    }
+
+    /// A node that has joined is upgraded in place, and keeps its image.
+    fn misfit(&self, node: &NodeName, intent: &Intent, has_joined: bool) -> Option<String> {
+        let machine = self.nodes.get(node).filter(|_| !has_joined)?;
+        let packages = PackagedRelease::find(&intent.spec.kubernetes.version.to_string())?;
+        (machine.image != kubewright_node_image::tag(packages))
+            .then(|| "it has not joined, and has another version".to_owned())
     }
 
     fn api(&self) -> Option<ApiEndpoint> {

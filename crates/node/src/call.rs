@@ -5,13 +5,15 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::net::Ipv4Addr;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use crate::etcd::{EtcdId, Founding};
 use crate::{
-    Addon, ClusterId, ClusterReport, Credentials, HookVersion, JoinToken, Marks, NodeConfig,
-    NodeName, NodeReport, Part, Secret, Taint,
+    Addon, BackupEntry, ClusterId, ClusterReport, Credentials, Depth, Digest, Heritage,
+    HookVersion, JoinToken, Marks, NodeConfig, NodeName, NodeReport, Part, Release, Secret, Taint,
 };
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -33,15 +35,40 @@ pub enum Request {
         config: Box<NodeConfig>,
         parts: Vec<Part>,
     },
-    /// Write the node's files and start its own units.
+    /// Put a release's programs aside and load its images, on a live node. Nothing restarts.
+    Stage {
+        release: Release,
+        parts: Vec<Part>,
+    },
+    /// Write the node's files and start its units. A live node goes as far as `Depth::InPlace`.
     Configure {
         config: Box<NodeConfig>,
         credentials: Credentials,
     },
+    /// Change the backends of the node's API proxy, and nothing else.
+    SetApiServers(Vec<Ipv4Addr>),
+    /// Bring a live node as far as `depth`, restart what that needs, and wait for it.
+    Restart {
+        config: Box<NodeConfig>,
+        credentials: Credentials,
+        depth: Depth,
+    },
+    /// Restart the kubelet and the agent's service, so that a Node that is missing is made again.
+    Register,
     /// Throw away an unfinished first start.
     Reset,
+    /// For a restore: stop the control plane, put its etcd data aside, and become idle. Software
+    /// that is staged for this version of Kubernetes is put in place.
+    Halt {
+        software: String,
+    },
     /// Start the control plane, together with the other founders, and wait for it.
     Found(Founding),
+    /// As `Found`, with the data of the etcd snapshot that was uploaded under this checksum.
+    Restore {
+        founding: Founding,
+        snapshot: Digest,
+    },
     /// Write down that the cluster is formed.
     MarkFormed(EtcdId),
     /// Join as a worker.
@@ -49,6 +76,18 @@ pub enum Request {
         token: JoinToken,
         taints: BTreeSet<Taint>,
     },
+    /// Join this etcd cluster as a learner, become a voter, and start the control plane.
+    JoinControlPlane(EtcdId),
+    /// Stop the API server, and take this node's healthy member out of etcd.
+    Leave(EtcdId),
+    /// Renew the control plane's leaf certificates, with or without the API and etcd.
+    RenewCertificates,
+    /// Give the control plane's keys and pins.
+    Heritage,
+    /// List the backups in a folder of this node.
+    ListBackups(PathBuf),
+    /// Delete this cluster's backups from a folder of this node.
+    DeleteBackups(PathBuf),
     /// Wait until all that should run on the node answers.
     AwaitServices,
     /// Read the end of the kubelet's log.
@@ -79,6 +118,31 @@ pub enum Request {
     AwaitNode(NodeName),
     /// Wait until the cluster's DNS service has a ready pod.
     AwaitDns,
+    /// Cordon a Node, and evict its pods.
+    Drain {
+        node: NodeName,
+        eviction: Eviction,
+    },
+    /// Wait until a Node runs this version. If we cordoned it, let it take pods again.
+    Uncordon {
+        node: NodeName,
+        version: String,
+    },
+    /// Take the learner, or the voter that does not answer, at this address out of etcd.
+    RemoveMember(Ipv4Addr),
+    /// Take a backup into this node's [`SNAPSHOTS`](crate::SNAPSHOTS).
+    Snapshot,
+    /// Take a backup to `backup.url`.
+    Backup,
+}
+
+/// What the user allows a drain.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Eviction {
+    pub timeout_seconds: u64,
+    pub local_data: bool,
+    pub unmanaged: bool,
 }
 
 pub type Reply = Result<Answer, Failure>;
@@ -91,6 +155,9 @@ pub enum Answer {
     Cluster(ClusterReport),
     Log(LogTail),
     Lacking(Vec<Part>),
+    Heritage(Box<Heritage>),
+    /// Those that were listed, deleted or taken.
+    Backups(Vec<BackupEntry>),
 }
 
 /// Why a step failed, be it on a node or at a provider.

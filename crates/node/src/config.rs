@@ -1,6 +1,6 @@
 //! A node's whole configuration, as one value.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{ClusterId, Digest, NodeName, Role, Secret, System, Taint};
+use crate::{Backups, ClusterId, Digest, NodeName, Role, Secret, System, Taint};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,7 +21,10 @@ pub struct NodeConfig {
     pub name: NodeName,
     pub address: Ipv4Addr,
     pub host: HostKind,
+    /// Of the static pods and the add-ons. In an upgrade it changes before `software`.
     pub release: Release,
+    /// The version of Kubernetes that the kubelet and the other programs came with.
+    pub software: String,
     pub network: Network,
     /// The backends of the node's API proxy.
     pub api_servers: Vec<Ipv4Addr>,
@@ -43,7 +46,7 @@ pub enum HostKind {
 }
 
 /// The versions that a cluster runs, and where their images are.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Release {
     pub kubernetes: String,
@@ -108,6 +111,25 @@ pub struct ControlPlane {
     pub audit: Audit,
     pub kube_proxy: Tunable,
     pub dns: Dns,
+    pub backups: Backups,
+}
+
+impl ControlPlane {
+    pub(crate) fn static_pods(&self) -> impl Serialize {
+        // Exhaustive, so that a new field cannot miss its section.
+        let Self {
+            certificate_names,
+            api_server,
+            controller_manager,
+            scheduler,
+            etcd,
+            audit,
+            kube_proxy: _,
+            dns: _,
+            backups: _,
+        } = self;
+        (certificate_names, api_server, controller_manager, scheduler, etcd, audit)
+    }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -144,64 +166,6 @@ impl File {
     }
 }
 
-/// A part of the configuration that changes as a whole.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Section {
-    Identity,
-    Release,
-    Network,
-    ApiProxy,
-    Kubelet,
-    Files,
-    ControlPlane,
-    Addons,
-    System,
-}
-
-impl Section {
-    /// Whether a node that runs Kubernetes takes a change with no restart of a pod.
-    pub fn changes_in_place(self) -> bool {
-        match self {
-            Self::ApiProxy | Self::Files | Self::Addons | Self::System => true,
-            Self::Identity | Self::Release | Self::Network | Self::Kubelet | Self::ControlPlane => {
-                false
-            }
-        }
-    }
-}
-
-impl fmt::Display for Section {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Identity => "name or address",
-            Self::Release => "version",
-            Self::Network => "network",
-            Self::ApiProxy => "list of API servers",
-            Self::Kubelet => "kubelet settings",
-            Self::Files => "files",
-            Self::ControlPlane => "control-plane settings",
-            Self::Addons => "kube-proxy or CoreDNS settings",
-            Self::System => "proxy, certificates, registries or boot commands",
-        })
-    }
-}
-
-/// A digest of each section. A node reports it, so a plan can say what changed without its secrets.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Fingerprint(BTreeMap<Section, Digest>);
-
-impl Fingerprint {
-    /// The sections in which `applied` is not this.
-    pub fn differences(&self, applied: &Self) -> Vec<Section> {
-        self.0
-            .iter()
-            .filter(|(section, digest)| applied.0.get(section) != Some(digest))
-            .map(|(s, _)| *s)
-            .collect()
-    }
-}
-
 /// What every cluster runs as ordinary workloads.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -226,49 +190,10 @@ impl NodeConfig {
         if self.control_plane.is_some() { Role::ControlPlane } else { Role::Worker }
     }
 
-    pub fn fingerprint(&self) -> Fingerprint {
-        // Both patterns are exhaustive, so that a new field cannot miss its section.
-        let Self {
-            format: _,
-            cluster,
-            cluster_name,
-            name,
-            address,
-            host,
-            release,
-            network,
-            api_servers,
-            kubelet,
-            files,
-            system,
-            control_plane,
-        } = self;
-        let mut sections = BTreeMap::from([
-            (Section::Identity, Digest::of(&(cluster, cluster_name, name, address, host))),
-            (Section::Release, Digest::of(release)),
-            (Section::Network, Digest::of(network)),
-            (Section::ApiProxy, Digest::of(api_servers)),
-            (Section::Kubelet, Digest::of(kubelet)),
-            (Section::Files, Digest::of(files)),
-        ]);
-        sections.extend(system.iter().map(|system| (Section::System, Digest::of(system))));
-        if let Some(control_plane) = control_plane {
-            let ControlPlane {
-                certificate_names,
-                api_server,
-                controller_manager,
-                scheduler,
-                etcd,
-                audit,
-                kube_proxy,
-                dns,
-            } = control_plane;
-            let static_pods =
-                (certificate_names, api_server, controller_manager, scheduler, etcd, audit);
-            sections.insert(Section::ControlPlane, Digest::of(&static_pods));
-            sections.insert(Section::Addons, Digest::of(&(kube_proxy, dns)));
-        }
-        Fingerprint(sections)
+    /// The digest of all that kubeadm's ConfigMaps are made from.
+    pub fn set_up_digest(&self) -> Digest {
+        let static_pods = self.control_plane.as_ref().map(ControlPlane::static_pods);
+        Digest::of(&(&self.release, &self.network, &self.kubelet, static_pods))
     }
 
     /// The digest of all that an add-on is made from. Its workload carries it as an annotation.

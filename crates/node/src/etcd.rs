@@ -51,12 +51,120 @@ pub struct MemberStatus {
     /// It reaches a quorum and has no alarm.
     pub healthy: bool,
     pub voter_peer_urls: BTreeSet<String>,
+    #[serde(default)]
+    pub learner_peer_urls: BTreeSet<String>,
 }
 
 impl MemberStatus {
     /// A member of another etcd cluster would serve other data under our certificates.
     pub fn is_foreign(&self, recorded: &EtcdId) -> bool {
         self.cluster != *recorded
+    }
+
+    pub fn membership(&self) -> Membership {
+        let addresses =
+            |urls: &BTreeSet<String>| urls.iter().map(|url| peer_address(url)).collect();
+        Membership {
+            voters: addresses(&self.voter_peer_urls),
+            learners: addresses(&self.learner_peer_urls),
+        }
+    }
+}
+
+/// A member that somebody else added under a name still counts, as one that never answers.
+fn peer_address(url: &str) -> Ipv4Addr {
+    let host = url.trim_start_matches("https://").split(':').next();
+    host.and_then(|host| host.parse().ok()).unwrap_or(Ipv4Addr::UNSPECIFIED)
+}
+
+/// The members of an etcd cluster, by address.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Membership {
+    pub voters: BTreeSet<Ipv4Addr>,
+    pub learners: BTreeSet<Ipv4Addr>,
+}
+
+/// What may be done to one member.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Operation {
+    Add,
+    Remove,
+    Restart,
+}
+
+/// Why an operation must wait.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Hazard {
+    Unhealthy(Ipv4Addr),
+    Learner(Ipv4Addr),
+    LastVoter,
+    NoQuorum,
+}
+
+impl fmt::Display for Hazard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unhealthy(member) => write!(f, "the etcd member at {member} is not healthy"),
+            Self::Learner(member) => write!(f, "the etcd member at {member} is still joining"),
+            Self::LastVoter => write!(f, "it is etcd's last member"),
+            Self::NoQuorum => write!(f, "etcd would have no quorum"),
+        }
+    }
+}
+
+impl Membership {
+    pub fn has(&self, member: Ipv4Addr) -> bool {
+        self.voters.contains(&member) || self.learners.contains(&member)
+    }
+
+    /// `healthy` has the voters that are known to be. Unknown health counts as none.
+    pub fn allows(
+        &self,
+        operation: Operation,
+        member: Ipv4Addr,
+        healthy: &BTreeSet<Ipv4Addr>,
+    ) -> Result<(), Hazard> {
+        let is_up = healthy.contains(&member);
+        let is_in = operation == Operation::Add && self.voters.contains(&member);
+        if is_in || (operation == Operation::Restart && !is_up) {
+            return Ok(());
+        }
+        if self.voters.intersection(healthy).count() < quorum(self.voters.len()) {
+            return Err(Hazard::NoQuorum);
+        }
+        if operation == Operation::Remove && !self.voters.contains(&member) {
+            return Ok(());
+        }
+        if let Some(learner) = self.learners.iter().find(|learner| **learner != member) {
+            return Err(Hazard::Learner(*learner));
+        }
+        let ailing = self.voters.iter().find(|voter| **voter != member && !healthy.contains(voter));
+        match (operation, ailing, self.voters.len()) {
+            // The quorum can only shrink, and no healthy voter is lost.
+            (Operation::Remove, ..) if !is_up => Ok(()),
+            (_, Some(voter), _) => Err(Hazard::Unhealthy(*voter)),
+            (Operation::Remove, _, 1) => Err(Hazard::LastVoter),
+            // A single member has to restart some time. Two are only ever on the way to one or three.
+            (Operation::Restart, _, 2) => Err(Hazard::NoQuorum),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Whether data that one version of etcd wrote may be opened by another. Takes image tags.
+pub fn check_upgrade(from: &str, to: &str) -> Result<(), String> {
+    let numbers = |tag: &str| -> Option<[u32; 3]> {
+        let version = tag.trim_start_matches('v').split('-').next()?;
+        let parts: Option<Vec<u32>> = version.split('.').map(|part| part.parse().ok()).collect();
+        parts?.try_into().ok()
+    };
+    match numbers(from).zip(numbers(to)) {
+        _ if from == to => Ok(()),
+        Some(([3, 5, patch], [3, 6, _])) if patch < 26 => {
+            Err("members that were removed can come back unless 3.5.26 or later ran first".into())
+        }
+        Some(([3, old, _], [3, new, _])) if new == old || new == old + 1 => Ok(()),
+        _ => Err("etcd goes up by one minor at a time, and never down".into()),
     }
 }
 
@@ -120,6 +228,7 @@ mod tests {
             cluster: 0xab.into(),
             healthy: true,
             voter_peer_urls: founders.values().copied().map(peer_url).collect(),
+            learner_peer_urls: BTreeSet::new(),
         };
         let mut last = sound.clone();
         spoil(&mut last);
@@ -138,6 +247,62 @@ mod tests {
             judge(|status| drop(status.voter_peer_urls.pop_first())),
             Err(NotFormed::OtherMembers(n3()))
         );
+    }
+
+    fn host(number: u8) -> Ipv4Addr {
+        Ipv4Addr::new(10, 0, 0, number)
+    }
+
+    /// One letter for each member: a healthy voter, a dead one, or a learner. The first is meant.
+    fn verdict(operation: Operation, members: &str) -> Result<(), Hazard> {
+        let with = |letters: &str| {
+            let numbered = members.chars().zip(1..);
+            numbered.filter(|(letter, _)| letters.contains(*letter)).map(|(_, n)| host(n)).collect()
+        };
+        Membership { voters: with("vd"), learners: with("l") }.allows(
+            operation,
+            host(1),
+            &with("v"),
+        )
+    }
+
+    #[test]
+    fn no_operation_is_allowed_that_could_cost_the_quorum() {
+        use Operation::{Add, Remove, Restart};
+        for (operation, members) in [
+            (Add, "-v"),
+            (Add, "lvv"),
+            (Remove, "vv"),
+            (Remove, "dvv"),
+            (Remove, "ddvvv"),
+            (Remove, "ldvv"),
+            (Restart, "v"),
+            (Restart, "vvv"),
+            (Restart, "ddv"),
+        ] {
+            assert_eq!(verdict(operation, members), Ok(()), "{operation:?} {members}");
+        }
+        for (operation, members, hazard) in [
+            (Add, "-dvv", Hazard::Unhealthy(host(2))),
+            (Add, "-lv", Hazard::Learner(host(2))),
+            (Remove, "v", Hazard::LastVoter),
+            (Remove, "vdv", Hazard::Unhealthy(host(2))),
+            (Remove, "ddv", Hazard::NoQuorum),
+            (Remove, "vlvv", Hazard::Learner(host(2))),
+            (Remove, "dlvv", Hazard::Learner(host(2))),
+            (Restart, "vv", Hazard::NoQuorum),
+            (Restart, "vdvvv", Hazard::Unhealthy(host(2))),
+        ] {
+            assert_eq!(verdict(operation, members), Err(hazard), "{operation:?} {members}");
+        }
+    }
+
+    #[test]
+    fn etcd_goes_to_the_next_minor_only_from_a_patch_that_is_fit_for_it() {
+        let allows = |from, to| check_upgrade(from, to).is_ok();
+        assert!(allows("3.5.26-0", "3.6.5-0") && allows("3.6.6-0", "3.6.5-0"));
+        assert!(!allows("3.5.24-0", "3.6.5-0"));
+        assert!(!allows("3.6.5-0", "3.5.26-0") && !allows("3.5.26-0", "3.7.0-0"));
     }
 
     #[test]

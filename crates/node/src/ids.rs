@@ -50,6 +50,12 @@ impl Digest {
         Self(hex::encode(Sha256::digest(bytes)))
     }
 
+    pub fn of_reader(mut reader: impl std::io::Read) -> std::io::Result<Self> {
+        let mut hasher = Sha256::new();
+        std::io::copy(&mut reader, &mut hasher)?;
+        Ok(Self(hex::encode(hasher.finalize())))
+    }
+
     /// The digest of a value's JSON form. Maps in it must be ordered.
     pub fn of(value: &impl Serialize) -> Self {
         Self::of_bytes(

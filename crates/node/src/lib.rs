@@ -1,27 +1,35 @@
 //! What the command and the node agent share: a node's configuration, the calls that the agent
 //! answers, its reports, and the rules for etcd. Nothing here does I/O.
 
+mod backup;
 mod call;
 mod config;
 mod credentials;
 pub mod etcd;
 mod ids;
 mod marks;
+mod recipients;
 mod report;
+mod sections;
 mod system;
 
-pub use call::{Answer, Call, Failure, FailureKind, LogTail, Reply, Request, with_causes};
+pub use backup::{BackupEntry, BackupLog, Backups, Heritage, Location, SNAPSHOTS, Schedule};
+pub use call::{
+    Answer, Call, Eviction, Failure, FailureKind, LogTail, Reply, Request, with_causes,
+};
 pub use config::{
-    Addon, Argument, Audit, Component, ControlPlane, Dns, File, Fingerprint, HostKind, Network,
-    NodeConfig, PodNetwork, Release, Section, Tunable, Volume,
+    Addon, Argument, Audit, Component, ControlPlane, Dns, File, HostKind, Network, NodeConfig,
+    PodNetwork, Release, Tunable, Volume,
 };
 pub use credentials::{Authority, ClusterKeys, Credentials, JoinToken, Secret};
 pub use ids::{ClusterId, Digest, NodeName, Role};
 pub use marks::{Marks, Taint};
+pub use recipients::{check_recipient, encryptor};
 pub use report::{
     Certificate, ClusterReport, ControlPlaneReport, Fact, KubernetesNode, NodeReport, Phase,
     Standing,
 };
+pub use sections::{Depth, Fingerprint, Section};
 pub use system::{
     CLAIM_PATH, Claim, Cpu, Form, HookVersion, HttpProxy, Login, Part, Registry, System, UPLOADS,
 };

@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::etcd::{EtcdId, MemberStatus};
-use crate::{Addon, ClusterId, Digest, Fingerprint, HookVersion, Marks, NodeName};
+use crate::{
+    Addon, BackupLog, ClusterId, Depth, Digest, Fingerprint, HookVersion, Marks, NodeName,
+};
 
 /// An observation. A probe that failed gives `Unknown` with its cause, never `Absent`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +42,12 @@ pub struct NodeReport {
     /// The digest with which each hook last succeeded.
     #[serde(default)]
     pub hooks: BTreeMap<String, Digest>,
+    /// The version of Kubernetes whose programs and images wait here, complete.
+    pub staged: Option<String>,
+    /// Each managed file that was edited or deleted and each unit that is stopped, with the depth
+    /// that mends it.
+    #[serde(default)]
+    pub drift: BTreeMap<String, Depth>,
 }
 
 impl NodeReport {
@@ -89,8 +97,11 @@ pub enum Phase {
         etcd: EtcdId,
         found: EtcdId,
     },
+    /// A worker or a control plane on its way into a formed cluster.
     Joining,
     Joined,
+    /// A control plane that is being stopped for a restore.
+    Halting,
 }
 
 impl Phase {
@@ -98,7 +109,7 @@ impl Phase {
     pub fn is_live(&self) -> bool {
         match self {
             Self::Idle | Self::Founding | Self::Founded { .. } | Self::Joining => false,
-            Self::Formed { .. } | Self::Quarantined { .. } | Self::Joined => true,
+            Self::Formed { .. } | Self::Quarantined { .. } | Self::Joined | Self::Halting => true,
         }
     }
 }
@@ -108,26 +119,28 @@ impl Phase {
 pub struct ControlPlaneReport {
     pub api_ready: bool,
     pub etcd: Fact<MemberStatus>,
-    /// The certificate that expires first.
-    pub first_expiry: Fact<Certificate>,
+    pub certificates: Fact<Vec<Certificate>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Certificate {
     pub name: String,
     pub expires: Timestamp,
+    /// A CA's, which is never renewed.
+    pub authority: bool,
 }
 
 /// The cluster as its API shows it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterReport {
-    /// Whether kubeadm's configuration and the rules for joining are in place.
-    pub set_up: bool,
+    /// The digest of kubeadm's configuration, once that and the rules for joining are in place.
+    pub set_up: Option<Digest>,
     pub nodes: BTreeMap<NodeName, KubernetesNode>,
     pub addons: BTreeMap<Addon, Digest>,
     pub dns_ready: bool,
     pub has_network_policies: bool,
+    pub backups: BackupLog,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -140,6 +153,8 @@ pub struct KubernetesNode {
     pub marks: Marks,
     /// Those that we last put there.
     pub our_marks: Marks,
+    /// We have cordoned it for a drain, and have not let it take pods since.
+    pub drained: bool,
 }
 
 impl KubernetesNode {

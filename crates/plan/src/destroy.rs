@@ -3,7 +3,7 @@
 use kubewright_spec::Spec;
 
 use crate::{
-    Action, Draft, Formation, Impact, Infrastructure, Plan, Record, Refusal, Stage, Summary, Verb,
+    Action, Draft, Formation, Impact, Infrastructure, Plan, Record, Refusal, Summary, Verb,
 };
 
 /// It needs only what the provider lists, so broken nodes or files cannot keep a cluster alive.
@@ -45,7 +45,7 @@ pub fn plan_destroy<I: Infrastructure>(
     }
     infrastructure.dismantle(&mut draft);
     // A stage of its own: the state goes only after a new listing has shown that nothing is left.
-    draft.stage = Stage::Cluster;
+    draft.next_stage();
     let summary =
         Summary::new(Verb::Delete, "identity", &record.name).with_impact(Impact::Destructive);
     draft.add(Action::EraseState, summary, []);

@@ -4,13 +4,18 @@ use std::net::Ipv4Addr;
 
 use jiff::{SignedDuration, Timestamp};
 use kubewright_node::etcd::{EtcdId, quorum};
-use kubewright_node::{Certificate, Fact, NodeName, Phase, Role};
+use kubewright_node::{BackupEntry, BackupLog, Certificate, Fact, NodeName, Phase, Role};
 use kubewright_spec::{NetworkPlugin, Spec};
 use serde::Serialize;
 
 use crate::{Formation, Infrastructure, Inventory, NO_NETWORK_POLICY, Record, Roster, Seat};
 
-const EXPIRY_WARNING: SignedDuration = SignedDuration::from_hours(30 * 24);
+/// The agent renews earlier than this, so a warning means that it could not.
+const LEAF_WARNING: SignedDuration = SignedDuration::from_hours(30 * 24);
+/// It takes a new cluster to get a new CA.
+const AUTHORITY_WARNING: SignedDuration = SignedDuration::from_hours(365 * 24);
+/// How long a backup may take before it is overdue.
+const BACKUP_GRACE: SignedDuration = SignedDuration::from_mins(15);
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,6 +26,7 @@ pub struct Health {
     pub nodes: Vec<NodeHealth>,
     pub etcd: Option<EtcdHealth>,
     pub first_certificate_expiry: Option<Certificate>,
+    pub newest_backup: Option<BackupEntry>,
     /// All that makes the cluster unhealthy, the nodes' problems included.
     pub problems: Vec<String>,
     pub warnings: Vec<String>,
@@ -67,6 +73,7 @@ pub fn assess<I: Infrastructure>(
         (Formation::Unformed | Formation::Founding(_), _) => {
             problems.push("the first start has not finished".into());
         }
+        (Formation::Restoring(_), _) => problems.push("a restore has not finished".into()),
         (Formation::Destroying, _) => problems.push("the cluster is half destroyed".into()),
         (_, Fact::Absent) => problems.push("no control plane answers".into()),
         (_, Fact::Unknown(cause)) => problems.push(format!("the API does not answer: {cause}")),
@@ -83,19 +90,28 @@ pub fn assess<I: Infrastructure>(
     {
         warnings.push(format!("the cluster has a NetworkPolicy, but {NO_NETWORK_POLICY}"));
     }
-    let control_planes =
-        inventory.reports.values().filter_map(|report| report.present()?.control_plane.as_ref());
-    let first_expiry =
-        control_planes.filter_map(|report| report.first_expiry.present()).min_by_key(|c| c.expires);
-    match first_expiry {
-        Some(Certificate { name, expires }) if *expires <= now => {
-            problems.push(format!("certificate {name} has expired"));
+    let certificates = certificates(inventory);
+    for authority in [false, true] {
+        let (limit, remedy) = if authority {
+            (AUTHORITY_WARNING, "a CA is not renewed, so move to a new cluster before then")
+        } else {
+            (LEAF_WARNING, "run `kubewright certs renew`")
+        };
+        match certificates.iter().find(|(_, found)| found.authority == authority) {
+            Some((node, Certificate { name, expires, .. })) if *expires <= now => {
+                problems.push(format!("certificate {name} on {node} has expired; {remedy}"));
+            }
+            Some((node, Certificate { name, expires, .. }))
+                if now.duration_until(*expires) < limit =>
+            {
+                warnings
+                    .push(format!("certificate {name} on {node} expires at {expires}; {remedy}"));
+            }
+            _ => {}
         }
-        Some(Certificate { name, expires }) if now.duration_until(*expires) < EXPIRY_WARNING => {
-            warnings.push(format!("certificate {name} expires at {expires}"));
-        }
-        _ => {}
     }
+    let backups = inventory.survey().map(|survey| &survey.backups);
+    warnings.extend(backups.into_iter().flat_map(|log| backup_warnings(spec, log, now)));
 
     Health {
         name: record.name.clone(),
@@ -103,10 +119,37 @@ pub fn assess<I: Infrastructure>(
         api: inventory.infrastructure.api().map(|api| api.url()),
         nodes,
         etcd,
-        first_certificate_expiry: first_expiry.cloned(),
+        first_certificate_expiry: certificates.first().map(|(_, first)| (*first).clone()),
+        newest_backup: backups.and_then(|log| log.newest.clone()),
         problems,
         warnings,
     }
+}
+
+/// Those of all control planes that answer, the first to expire first.
+pub fn certificates<I>(inventory: &Inventory<I>) -> Vec<(&NodeName, &Certificate)> {
+    let mut all = Vec::new();
+    for (node, report) in &inventory.reports {
+        let listed = report
+            .present()
+            .and_then(|report| report.control_plane.as_ref()?.certificates.present());
+        all.extend(listed.into_iter().flatten().map(|certificate| (node, certificate)));
+    }
+    all.sort_by_key(|(_, certificate)| certificate.expires);
+    all
+}
+
+fn backup_warnings(spec: &Spec, log: &BackupLog, now: Timestamp) -> Vec<String> {
+    let Some(backup) = &spec.backup else { return Vec::new() };
+    let every = SignedDuration::try_from(backup.every.to_std()).unwrap_or(SignedDuration::MAX);
+    let limit = every.saturating_add(every.min(BACKUP_GRACE));
+    let overdue = match &log.newest {
+        None => Some("no backup has been taken yet".to_owned()),
+        Some(BackupEntry { name, created, .. }) => (now.duration_since(*created) > limit)
+            .then(|| format!("a backup is overdue; the newest is {name}")),
+    };
+    let failed = log.failure.iter().map(|failure| format!("the last backup failed {failure}"));
+    overdue.into_iter().chain(failed).collect()
 }
 
 fn node_health<I: Infrastructure>(
@@ -163,15 +206,13 @@ fn node_problem<I: Infrastructure>(
 }
 
 fn etcd_health<I: Infrastructure>(record: &Record, inventory: &Inventory<I>) -> Option<EtcdHealth> {
-    let Formation::Formed { etcd, founders } = &record.formation else { return None };
-    let ours = inventory.reports.values().filter_map(|report| report.present()?.etcd());
-    let healthy: Vec<_> =
-        ours.filter(|status| status.healthy && !status.is_foreign(etcd)).collect();
-    let members = healthy.first().map_or(founders.len(), |status| status.voter_peer_urls.len());
+    let Formation::Formed { etcd, members } = &record.formation else { return None };
+    let members = inventory.membership(etcd).map_or(members.len(), |seen| seen.voters.len());
+    let healthy_members = inventory.healthy_voters(etcd).len();
     Some(EtcdHealth {
         id: etcd.clone(),
         members,
-        healthy_members: healthy.len(),
-        quorum: healthy.len() >= quorum(members),
+        healthy_members,
+        quorum: healthy_members >= quorum(members),
     })
 }

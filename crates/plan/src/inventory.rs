@@ -1,10 +1,11 @@
 //! What has been observed, at the provider and on the nodes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::net::Ipv4Addr;
 
-use kubewright_node::{ClusterReport, Cpu, Fact, HostKind, NodeName, NodeReport};
+use kubewright_node::etcd::{EtcdId, MemberStatus, Membership};
+use kubewright_node::{ClusterId, ClusterReport, Cpu, Fact, HostKind, NodeName, NodeReport};
 
 use crate::{Draft, Intent, Refusal, Seat};
 
@@ -34,13 +35,23 @@ pub trait Infrastructure {
     /// Resources that carry the cluster's name but not its id, described for the user.
     fn namesakes(&self) -> Vec<String>;
 
+    /// The ids that those resources carry.
+    fn namesake_ids(&self) -> BTreeSet<ClusterId>;
+
+    /// Why a machine is not as the file wants it, where only a new one can be. `has_joined` is
+    /// there for what a node can take in place and a new machine is simply made with.
+    fn misfit(&self, _node: &NodeName, _intent: &Intent, _has_joined: bool) -> Option<String> {
+        None
+    }
+
     /// Known once the resources that decide it exist.
     fn api(&self) -> Option<ApiEndpoint>;
 
     /// What keeps the cluster from being healthy, machines apart.
     fn problems(&self) -> Vec<String>;
 
-    /// Adds the changes after which all that the intent needs exists, and every machine runs.
+    /// Adds the changes after which all that the intent needs exists, and every machine runs,
+    /// as far as [`Intent::concerns`] them.
     fn converge(&self, intent: &Intent, draft: &mut Draft<Self::Change>);
 
     fn remove_machine(&self, node: &NodeName, draft: &mut Draft<Self::Change>);
@@ -123,6 +134,23 @@ impl<I: Infrastructure> Inventory<I> {
 
     pub fn report(&self, node: &NodeName) -> Option<&NodeReport> {
         self.reports.get(node)?.present()
+    }
+
+    fn healthy_members(&self, etcd: &EtcdId) -> impl Iterator<Item = (&Machine, &MemberStatus)> {
+        let members = self.machines.iter();
+        let members =
+            members.filter_map(|(node, machine)| Some((machine, self.report(node)?.etcd()?)));
+        members.filter(move |(_, status)| status.healthy && !status.is_foreign(etcd))
+    }
+
+    /// Absent without a quorum.
+    pub fn membership(&self, etcd: &EtcdId) -> Option<Membership> {
+        self.healthy_members(etcd).next().map(|(_, status)| status.membership())
+    }
+
+    pub fn healthy_voters(&self, etcd: &EtcdId) -> BTreeSet<Ipv4Addr> {
+        let healthy = self.healthy_members(etcd).map(|(machine, _)| machine.address).collect();
+        &healthy & &self.membership(etcd).unwrap_or_default().voters
     }
 
     pub fn survey(&self) -> Option<&ClusterReport> {

@@ -13,15 +13,18 @@ mod step;
 
 pub use apply::{Extent, plan_apply};
 pub use destroy::plan_destroy;
-pub use health::{EtcdHealth, Health, NodeHealth, assess};
-pub use intent::{AgentBuild, Capabilities, Hook, HookBody, Inputs, Intent, Supply, Topology};
+pub use health::{EtcdHealth, Health, NodeHealth, assess, certificates};
+pub use intent::{
+    AgentBuild, Capabilities, Hook, HookBody, Inputs, Intent, Mission, Supply, Topology,
+    backup_location,
+};
 pub use inventory::{ApiEndpoint, HookDrift, Infrastructure, Inventory, Machine, Platform};
 pub use lint::lint;
-pub use record::{Formation, KnownHost, Memo, Record};
+pub use record::{Formation, KnownHost, Memo, Record, Retirement};
 pub use refusal::Refusal;
 pub use roster::{Roster, Seat};
 pub use step::{
-    Action, ClusterAction, Draft, Impact, NodeAction, Plan, Stage, Step, StepId, Summary, Verb,
+    Action, ClusterAction, Draft, Impact, NodeAction, Plan, Step, StepId, Summary, Verb,
 };
 
 /// What `plan` and `status` say of the built-in pod networks.

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use kubewright_node::etcd::{EtcdId, Founding};
-use kubewright_node::{ClusterId, Cpu, Digest, HostKind, NodeName, Release};
+use kubewright_node::{ClusterId, Cpu, Digest, Heritage, HostKind, NodeName, Release};
+use kubewright_spec::Spec;
 use serde::{Deserialize, Serialize};
 
 use crate::Seat;
@@ -34,6 +35,20 @@ pub struct Record {
     /// The host key of each jump host, by its address and port.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub bastion_keys: BTreeMap<String, String>,
+    /// Machines that the user wants replaced, until they have gone.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub retiring: BTreeMap<NodeName, Retirement>,
+    /// The public keys that open the state. The store takes them from its sealed part.
+    #[serde(skip)]
+    pub readers: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Retirement {
+    Orderly,
+    /// The user vouches that it will not answer again.
+    Gone,
 }
 
 /// An existing machine, noted before it is claimed. Nothing lists such machines, so this is how
@@ -51,20 +66,84 @@ pub struct KnownHost {
     pub kind: HostKind,
 }
 
-/// A change to the record that a provider asks for.
+/// A change to the record that the planner or a provider asks for.
 #[derive(Debug, Clone)]
 pub enum Memo {
     Host(NodeName, KnownHost),
     ForgetHost(NodeName),
-    BastionKey { endpoint: String, key: String },
+    BastionKey {
+        endpoint: String,
+        key: String,
+    },
+    Members(BTreeSet<Ipv4Addr>),
+    Retired(NodeName),
+    /// The upgrade's point of no return.
+    Release {
+        release: Release,
+        sandbox_image: String,
+    },
 }
 
 impl Record {
+    pub(crate) fn new(
+        id: ClusterId,
+        spec: &Spec,
+        release: Release,
+        sandbox_image: Option<String>,
+    ) -> Self {
+        Self {
+            id,
+            name: spec.name.to_string(),
+            provider: spec.provider.kind().to_string(),
+            release,
+            formation: Formation::Unformed,
+            journal: BTreeSet::new(),
+            recipients: spec.state.recipients.iter().cloned().collect(),
+            sandbox_image,
+            checksums: BTreeMap::new(),
+            hosts: BTreeMap::new(),
+            bastion_keys: BTreeMap::new(),
+            retiring: BTreeMap::new(),
+            readers: BTreeSet::new(),
+        }
+    }
+
+    /// In place of one that was lost. The next `apply` observes the rest again.
+    pub fn recovered(heritage: &Heritage, spec: &Spec) -> Self {
+        let Heritage { cluster, release, sandbox_image, etcd, .. } = heritage.clone();
+        let formation = Formation::Formed { etcd, members: BTreeSet::new() };
+        Self { formation, ..Self::new(cluster, spec, release, sandbox_image) }
+    }
+
+    /// Enough to list what carries an id. It is never stored.
+    pub fn provisional(id: ClusterId, spec: &Spec) -> Self {
+        Self::new(id, spec, Release::default(), None)
+    }
+
+    /// From here on, only `restore` and `destroy` go on. `now` is in seconds since 1970.
+    pub fn begin_restore(&mut self, heritage: &Heritage, gone: &[NodeName], now: u32) {
+        self.release = heritage.release.clone();
+        self.sandbox_image.clone_from(&heritage.sandbox_image);
+        self.retiring = gone.iter().map(|node| (node.clone(), Retirement::Gone)).collect();
+        let attempt = now.max(self.formation.next_attempt());
+        self.formation = Formation::Restoring(Founding { attempt, founders: BTreeMap::new() });
+    }
+
     pub fn note(&mut self, memo: Memo) {
         match memo {
             Memo::Host(node, host) => drop(self.hosts.insert(node, host)),
             Memo::ForgetHost(node) => drop(self.hosts.remove(&node)),
             Memo::BastionKey { endpoint, key } => drop(self.bastion_keys.insert(endpoint, key)),
+            Memo::Members(voters) => {
+                if let Formation::Formed { members, .. } = &mut self.formation {
+                    *members = voters;
+                }
+            }
+            Memo::Retired(node) => drop(self.retiring.remove(&node)),
+            Memo::Release { release, sandbox_image } => {
+                self.release = release;
+                self.sandbox_image = self.sandbox_image.is_some().then_some(sandbox_image);
+            }
         }
     }
 }
@@ -78,17 +157,33 @@ pub enum Formation {
     /// The commit point has passed. Machines only join or wait.
     Formed {
         etcd: EtcdId,
-        founders: BTreeSet<NodeName>,
+        /// The voters as they were last seen, which is all there is to go by without a quorum.
+        #[serde(default)]
+        members: BTreeSet<Ipv4Addr>,
     },
+    /// A first start from a backup. The old control planes may have been stopped.
+    Restoring(Founding),
     /// `destroy` has begun, and nothing but `destroy` may follow.
     Destroying,
 }
 
 impl Formation {
-    pub fn next_attempt(&self) -> u32 {
+    pub fn founding(&self) -> Option<&Founding> {
         match self {
-            Self::Founding(founding) => founding.attempt + 1,
-            Self::Unformed | Self::Formed { .. } | Self::Destroying => 1,
+            Self::Founding(founding) | Self::Restoring(founding) => Some(founding),
+            Self::Unformed | Self::Formed { .. } | Self::Destroying => None,
         }
+    }
+
+    fn next_attempt(&self) -> u32 {
+        self.founding().map_or(1, |founding| founding.attempt + 1)
+    }
+
+    pub fn attempt_again(&mut self, founders: BTreeMap<NodeName, Ipv4Addr>) {
+        let founding = Founding { attempt: self.next_attempt(), founders };
+        *self = match self {
+            Self::Restoring(_) => Self::Restoring(founding),
+            _ => Self::Founding(founding),
+        };
     }
 }

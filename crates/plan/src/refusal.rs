@@ -21,24 +21,34 @@ pub enum Refusal {
     ForeignNode { node: NodeName, owner: ClusterId },
     #[error("etcd on {node} is in cluster {found}, but this cluster's etcd is {recorded}")]
     ForeignEtcd { node: NodeName, found: EtcdId, recorded: EtcdId },
-    #[error(
-        "the cluster has Kubernetes {running} and the file says {wanted}; upgrades are not built yet"
-    )]
-    VersionChanged { running: String, wanted: String },
-    #[error(
-        "the cluster has {running} control planes and the file says {wanted}; changing that is not built yet"
-    )]
-    ControlPlaneCountChanged { running: usize, wanted: usize },
-    #[error("{0} is gone or was wiped; replacing a control plane is not built yet")]
-    ControlPlaneLost(NodeName),
-    #[error(
-        "{0} has joined the cluster and is no longer in the file; removing a node is not built yet"
-    )]
-    NodeRemoved(NodeName),
-    #[error(
-        "the file changes the {0} of running nodes; rolling out such a change is not built yet"
-    )]
-    NeedsRestart(Section),
+    #[error("the cluster has Kubernetes {running}, and cannot go back to {wanted}")]
+    Downgrade { running: String, wanted: String },
+    #[error("the cluster has Kubernetes {running}, and {wanted} is more than one minor ahead")]
+    SkippedMinor { running: String, wanted: String },
+    #[error("the cluster has not finished its start on Kubernetes {0}")]
+    StartUnfinished(String),
+    #[error("{node} has not finished the upgrade to Kubernetes {running}")]
+    UpgradeUnfinished { node: NodeName, running: String },
+    #[error("{node} has to join as a control plane before the cluster leaves Kubernetes {running}")]
+    JoinBeforeUpgrade { node: NodeName, running: String },
+    #[error("etcd cannot go from {running} to {offered}: {cause}")]
+    EtcdUpgrade { running: String, offered: String, cause: String },
+    #[error("{lost} of etcd's {members} members are lost, and its quorum with them")]
+    QuorumLost { lost: usize, members: usize },
+    #[error("etcd has no quorum, or no API server answers")]
+    NoQuorum,
+    #[error("{0} is the only control plane, and there is no machine to stand in for it")]
+    LastControlPlane(NodeName),
+    #[error("{0} answers, so it is not gone")]
+    NotGone(NodeName),
+    #[error("{node} does not answer: {cause}")]
+    NoAnswer { node: NodeName, cause: String },
+    #[error("the file has changes that the other nodes lack")]
+    PendingChanges,
+    #[error("a restore has begun and has not finished")]
+    RestoreUnfinished,
+    #[error("the {0} of a running cluster cannot change")]
+    Fixed(Section),
     #[error("{0} has moved between the control planes and the workers")]
     RoleChanged(NodeName),
     #[error("there is no kubewright-agent for {0} nodes")]
@@ -62,8 +72,8 @@ impl Refusal {
     pub fn hint(&self) -> &str {
         match self {
             Self::StateMissing(_) => {
-                "put the cluster's folder back under `.kubewright/` beside the cluster file, or give this cluster \
-                 another name; `kubewright state recover`, which rebuilds lost state, is not built yet"
+                "put the cluster's folder back under `.kubewright/` beside the cluster file, rebuild it with \
+                 `kubewright state recover`, or give this cluster another name"
             }
             Self::NameTaken(_) => {
                 "use the state that belongs to those resources, or give this cluster another name"
@@ -82,18 +92,29 @@ impl Refusal {
                 "kubewright does not touch it; remove the machine, or use that cluster's state"
             }
             Self::ForeignEtcd { .. } => {
-                "the agent stops such a control plane and keeps its data; find out who replaced /var/lib/etcd there"
+                "the agent stops such a control plane and keeps its data; `kubewright replace NODE` makes it anew, and \
+                 if a restore was run with another copy of the state, use that copy"
             }
-            Self::ControlPlaneLost(_) => {
-                "the cluster works while most control planes do; to start over, destroy it"
+            Self::Downgrade { .. } => {
+                "put the version back; only `kubewright restore` of an older backup goes down"
             }
-            Self::VersionChanged { .. }
-            | Self::ControlPlaneCountChanged { .. }
-            | Self::NodeRemoved(_)
-            | Self::RoleChanged(_)
-            | Self::NeedsRestart(_) => {
-                "undo the change in the cluster file, or destroy the cluster and apply again"
+            Self::SkippedMinor { .. } => "upgrade to each minor in turn",
+            Self::StartUnfinished(_)
+            | Self::UpgradeUnfinished { .. }
+            | Self::JoinBeforeUpgrade { .. } => {
+                "put that version in the file and run `kubewright apply`; then upgrade"
             }
+            Self::EtcdUpgrade { .. } => "first upgrade to a patch release that brings a newer etcd",
+            Self::QuorumLost { .. } | Self::NoQuorum => {
+                "bring most control planes back, or run `kubewright restore` with a backup"
+            }
+            Self::LastControlPlane(_) => "add two control planes first",
+            Self::NotGone(_) => "leave out `--gone`",
+            Self::NoAnswer { .. } => "if it is gone for good, say so with `--gone`",
+            Self::PendingChanges => "run `kubewright apply` first, or undo them",
+            Self::RestoreUnfinished => "run `kubewright restore` again",
+            Self::RoleChanged(_) => "remove the host from the file and apply; then add it again",
+            Self::Fixed(_) => "undo the change in the cluster file, or make a new cluster",
             Self::NoAgent(_) | Self::AgentTooNew { .. } => {
                 "put a static Linux build of kubewright-agent beside kubewright, or name one under `artifacts.agent`"
             }

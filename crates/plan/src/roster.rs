@@ -28,6 +28,15 @@ impl Seat {
             Self::Pool(pool) => Some(pool),
         }
     }
+
+    fn prefix(&self) -> &str {
+        self.pool().unwrap_or("control-plane")
+    }
+
+    /// The node that stands in while another of this seat is replaced under its own name.
+    pub fn spare(&self) -> NodeName {
+        NodeName::new(format!("{}-spare", self.prefix()))
+    }
 }
 
 /// Control planes first, then each pool; within each, by number or as the file lists them.
@@ -50,7 +59,7 @@ impl Roster {
     }
 
     fn add(&mut self, seat: &Seat, count: u32, hosts: Option<&[Host]>) {
-        let prefix = seat.pool().unwrap_or("control-plane");
+        let prefix = seat.prefix();
         let mut hosts = hosts.unwrap_or_default().iter();
         for number in 1..=count {
             let host = hosts.next();
@@ -59,6 +68,12 @@ impl Roster {
             self.hosts.extend(host.map(|host| (name.clone(), host.clone())));
             self.order.push(name.clone());
             self.seats.insert(name, seat.clone());
+        }
+    }
+
+    pub(crate) fn add_spare(&mut self, seat: &Seat) {
+        if self.seats.insert(seat.spare(), seat.clone()).is_none() {
+            self.order.push(seat.spare());
         }
     }
 

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::net::Ipv4Addr;
 
 use kubewright_node::etcd::EtcdId;
-use kubewright_node::{Addon, Cpu, NodeName};
+use kubewright_node::{Addon, Cpu, Depth, NodeName};
 use serde::{Deserialize, Serialize};
 
 use crate::{Memo, Refusal, Topology};
@@ -12,15 +13,6 @@ use crate::{Memo, Refusal, Topology};
 /// A step's place in its plan.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct StepId(pub usize);
-
-/// A round runs the first stage that has steps. Later stages are a forecast: they are planned
-/// again from what is then observed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stage {
-    /// The provider's resources, and an agent on each machine.
-    Machines,
-    Cluster,
-}
 
 #[derive(Debug)]
 pub enum Action<Change> {
@@ -33,6 +25,8 @@ pub enum Action<Change> {
     InstallAgent(NodeName, Cpu),
     /// Give a blank machine its software.
     InstallSoftware(NodeName, Cpu),
+    /// Give a live node the software of the version in the file, to be used later.
+    StageSoftware(NodeName, Cpu),
     Hook {
         name: String,
         nodes: Vec<NodeName>,
@@ -50,16 +44,26 @@ pub enum Action<Change> {
         via: NodeName,
         action: ClusterAction,
     },
+    /// Tells the user of steps that can be planned only once earlier ones are done. It never runs.
+    Forecast,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum NodeAction {
     Configure,
+    SetApiServers,
+    Restart(Depth),
+    Register,
     Reset,
+    Halt,
     Found,
+    Restore,
     MarkFormed,
     Join,
+    JoinControlPlane,
+    Leave,
     AwaitServices,
+    AwaitQuorum,
     AwaitAgent,
 }
 
@@ -72,6 +76,10 @@ pub enum ClusterAction {
     ForgetNode(NodeName),
     AwaitNode(NodeName),
     AwaitDns,
+    Drain(NodeName),
+    Uncordon(NodeName),
+    RemoveMember(Ipv4Addr),
+    Snapshot,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -80,6 +88,8 @@ pub enum Verb {
     Create,
     Start,
     Update,
+    Restart,
+    Drain,
     Replace,
     Delete,
     /// Changes nothing.
@@ -92,6 +102,8 @@ impl fmt::Display for Verb {
             Self::Create => "create",
             Self::Start => "start",
             Self::Update => "update",
+            Self::Restart => "restart",
+            Self::Drain => "drain",
             Self::Replace => "replace",
             Self::Delete => "delete",
             Self::Wait => "wait for",
@@ -152,7 +164,9 @@ impl fmt::Display for Summary {
 pub struct Step<Change> {
     pub action: Action<Change>,
     pub summary: Summary,
-    pub stage: Stage,
+    /// A round runs the first stage that has steps. Later stages are a forecast: they are planned
+    /// again from what is then observed.
+    pub stage: usize,
     /// Always earlier steps, so a plan has no cycle.
     pub after: Vec<StepId>,
 }
@@ -163,7 +177,7 @@ pub struct Plan<Change> {
     /// With any of these, no step may run.
     pub refusals: Vec<Refusal>,
     pub warnings: Vec<String>,
-    /// Known when every wanted machine exists.
+    /// Known once the API has an address.
     pub topology: Option<Topology>,
 }
 
@@ -185,8 +199,8 @@ impl<Change> Plan<Change> {
 #[derive(Debug)]
 pub struct Draft<Change> {
     pub(crate) plan: Plan<Change>,
-    pub(crate) stage: Stage,
-    /// The write of the state that comes before every change at the provider.
+    stage: usize,
+    /// The step that comes before every change at the provider.
     pub(crate) gate: Option<StepId>,
     /// The step after which each machine that does not run yet does.
     pub(crate) boots: BTreeMap<NodeName, StepId>,
@@ -196,7 +210,12 @@ impl<Change> Draft<Change> {
     pub(crate) fn new() -> Self {
         let plan =
             Plan { steps: Vec::new(), refusals: Vec::new(), warnings: Vec::new(), topology: None };
-        Self { plan, stage: Stage::Machines, gate: None, boots: BTreeMap::new() }
+        Self { plan, stage: 0, gate: None, boots: BTreeMap::new() }
+    }
+
+    /// What is added from here on runs only after all before it, and after a new look.
+    pub(crate) fn next_stage(&mut self) {
+        self.stage += 1;
     }
 
     pub(crate) fn add(

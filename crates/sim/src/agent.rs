@@ -4,14 +4,17 @@ use std::cell::RefMut;
 use std::time::Duration;
 
 use kubewright_engine::Output;
-use kubewright_node::etcd::Founding;
+use kubewright_node::etcd::{EtcdId, Founding, Membership};
 use kubewright_node::{
-    Answer, Call, ControlPlaneReport, Credentials, Digest, Fact, Failure, Fingerprint, JoinToken,
-    KubernetesNode, LogTail, Marks, NodeConfig, NodeName, NodeReport, Phase, Reply, Request,
-    Standing,
+    Answer, Call, ControlPlaneReport, Credentials, Depth, Digest, Fact, Failure, Fingerprint,
+    JoinToken, KubernetesNode, LogTail, Marks, NodeConfig, NodeName, NodeReport, Phase, Reply,
+    Request, Standing, UPLOADS,
 };
 
+use kubewright_plan::Seat;
+
 use crate::cloud::SimProvider;
+use crate::world::Data;
 use crate::{Cloud, Machine, api};
 
 /// As long as the real agent waits for anything to start.
@@ -34,6 +37,9 @@ pub(crate) async fn exec(
         return Err(Failure::outcome_unknown("the machine does not answer"));
     }
     let agent = Agent { provider, node };
+    if command.iter().any(|word| word.starts_with(UPLOADS)) {
+        return agent.effect("the backup's upload", |_| {}).await.map(|()| Output::default());
+    }
     if command.last() != Some(&"call") {
         agent.effect("upload", |machine| machine.agent = Some(Digest::of_bytes(input))).await?;
         return Ok(Output::default());
@@ -56,11 +62,15 @@ impl Agent<'_> {
         self.provider.cloud.borrow_mut()
     }
 
-    fn machine(&self) -> RefMut<'_, Machine> {
+    pub(crate) fn machine(&self) -> RefMut<'_, Machine> {
         RefMut::map(self.cloud(), |cloud| cloud.machine(self.node.as_str()))
     }
 
-    async fn effect(&self, what: &str, change: impl FnOnce(&mut Machine)) -> Result<(), Failure> {
+    pub(crate) async fn effect(
+        &self,
+        what: &str,
+        change: impl FnOnce(&mut Machine),
+    ) -> Result<(), Failure> {
         let effect = || {
             change(&mut self.machine());
             Ok(())
@@ -69,7 +79,11 @@ impl Agent<'_> {
     }
 
     /// The second half of a call whose first half has had an effect.
-    async fn finish(&self, what: &str, change: impl FnOnce(&mut Machine)) -> Result<(), Failure> {
+    pub(crate) async fn finish(
+        &self,
+        what: &str,
+        change: impl FnOnce(&mut Machine),
+    ) -> Result<(), Failure> {
         change(&mut self.machine());
         self.provider.timeline.after(&format!("{what} on {}", self.node)).await
     }
@@ -88,7 +102,7 @@ impl Agent<'_> {
         tokio::time::timeout(PATIENCE, poll).await.map_err(late)
     }
 
-    fn expect_phase(&self, allowed: impl Fn(&Phase) -> bool) -> Result<(), Failure> {
+    pub(crate) fn expect_phase(&self, allowed: impl Fn(&Phase) -> bool) -> Result<(), Failure> {
         let phase = self.machine().phase();
         let changed = || Failure::outcome_unknown(format!("the node is now {phase:?}"));
         allowed(&phase).then_some(()).ok_or_else(changed)
@@ -121,7 +135,31 @@ impl Agent<'_> {
                 .await
             }
             Request::Reset => self.reset().await,
-            Request::Found(founding) => self.found(founding).await,
+            Request::Found(founding) => self.found(founding, None).await,
+            Request::Restore { founding, .. } => {
+                let backup = self.cloud().backup.clone();
+                self.found(founding, Some(backup.expect("there is a backup"))).await
+            }
+            Request::Halt { .. } => self.halt().await,
+            Request::Stage { release, .. } => {
+                self.effect("staging", |machine| machine.staged = Some(release.kubernetes)).await
+            }
+            Request::Restart { config, depth, .. } => self.change(&config, depth).await,
+            Request::SetApiServers(servers) => {
+                self.effect("the API servers", |machine| {
+                    machine.fingerprint().note_api_servers(&servers);
+                    machine.config.as_mut().expect("it is configured").api_servers = servers;
+                })
+                .await
+            }
+            Request::Register => {
+                self.effect("registering again", |_| {}).await?;
+                self.register(Marks::default());
+                Ok(())
+            }
+            Request::JoinControlPlane(etcd) => self.join_control_plane(etcd).await,
+            Request::Leave(_) => self.leave().await,
+            Request::RemoveMember(member) => self.remove_member(member).await,
             Request::MarkFormed(etcd) => {
                 let formed = Phase::Formed { etcd };
                 self.expect_phase(|now| matches!(now, Phase::Founded { .. }) || *now == formed)?;
@@ -130,12 +168,7 @@ impl Agent<'_> {
             Request::Join { token, taints } => {
                 self.join(&token, Marks { taints, ..Marks::default() }).await
             }
-            Request::AwaitServices => {
-                let is_up = |cloud: &mut Cloud| {
-                    cloud.member_status(self.node).is_none_or(|status| status.healthy)
-                };
-                self.until("etcd", is_up).await
-            }
+            Request::AwaitServices => self.await_services().await,
             request => return api::answer(self, request).await,
         }?;
         Ok(Answer::Done)
@@ -144,23 +177,39 @@ impl Agent<'_> {
     async fn report(&self) -> Result<NodeReport, Failure> {
         self.provider.timeline.before(&format!("the report of {}", self.node)).await?;
         let machine = self.machine().clone();
-        let is_started = !matches!(machine.phase(), Phase::Idle | Phase::Founding);
-        let etcd = self.cloud().member_status(self.node).filter(|_| is_started);
-        let down = etcd.iter().filter(|status| !status.healthy).map(|_| "etcd".to_owned());
+        let is_started = !matches!(machine.phase(), Phase::Idle | Phase::Founding | Phase::Halting);
+        let down = self.cloud().down(self.node);
+        let etcd = self.cloud().member_status(self.node);
+        let mut drift = machine.drift;
+        if machine.seat == Seat::ControlPlane && machine.static_pods_are_removed {
+            drift.insert("a manifest is missing".to_owned(), Depth::ControlPlane);
+        }
         Ok(NodeReport {
             agent: machine.agent.expect("an agent answers"),
             standing: machine.standing,
             hooks: machine.hooks,
-            down: down.collect(),
-            control_plane: etcd.map(|status| ControlPlaneReport {
-                api_ready: status.healthy,
-                etcd: Fact::Present(status),
-                first_expiry: Fact::Absent,
+            staged: machine.staged,
+            drift,
+            control_plane: (is_started && machine.seat == Seat::ControlPlane).then(|| {
+                ControlPlaneReport {
+                    api_ready: down.iter().all(|name| name != "kube-apiserver"),
+                    etcd: etcd
+                        .map_or(Fact::Unknown("it does not answer".to_owned()), Fact::Present),
+                    certificates: Fact::Present(machine.certificates),
+                }
             }),
+            down,
         })
     }
 
+    pub(crate) async fn await_services(&self) -> Result<(), Failure> {
+        self.until("the services", |cloud| cloud.down(self.node).is_empty()).await
+    }
+
     async fn configure(&self, config: NodeConfig, credentials: Credentials) -> Result<(), Failure> {
+        if self.machine().phase().is_live() {
+            return self.change(&config, Depth::InPlace).await;
+        }
         assert!(
             config.system.is_none() || !self.machine().software.is_empty(),
             "{} is blank",
@@ -185,7 +234,7 @@ impl Agent<'_> {
         };
         self.cloud().authorities.insert(authority);
         self.finish("configuring", |machine| {
-            machine.standing.as_mut().expect("it is claimed").fingerprint = config.fingerprint();
+            *machine.fingerprint() = config.fingerprint();
             machine.config = Some(config);
         })
         .await
@@ -200,19 +249,31 @@ impl Agent<'_> {
         self.finish("wiping", |machine| (machine.etcd, machine.standing) = (None, None)).await
     }
 
-    async fn found(&self, founding: Founding) -> Result<(), Failure> {
+    async fn found(&self, founding: Founding, backup: Option<Data>) -> Result<(), Failure> {
         assert_eq!(self.cloud().committed, None, "{} founds a second cluster", self.node);
         self.expect_phase(|phase| *phase == Phase::Idle)?;
         self.effect("founding", |machine| machine.set_phase(Phase::Founding)).await?;
         let attempt = founding.attempt;
+        let token = Digest::of(&(founding.token(&self.machine().owner), &founding.founders));
+        let id = u64::from_str_radix(&token.as_str()[..16], 16).expect("a digest is hex");
+        let etcd = EtcdId::from(id);
+        if self.cloud().data.iter().all(|data| data.etcd != etcd) {
+            let members = Membership {
+                voters: founding.founders.into_values().collect(),
+                ..Membership::default()
+            };
+            let (objects, tokens) =
+                backup.map(|data| (data.objects, data.tokens)).unwrap_or_default();
+            self.cloud().data.push(Data { etcd: etcd.clone(), objects, tokens, members });
+        }
         self.finish("seeding", |machine| {
-            let token = Digest::of(&(founding.token(&machine.owner), &founding.founders));
-            let id = u64::from_str_radix(&token.as_str()[..16], 16).expect("a digest is hex");
-            assert!(machine.etcd.replace((id.into(), founding)).is_none(), "old etcd data");
+            assert!(machine.etcd.replace(etcd).is_none(), "old etcd data");
+            machine.etcd_runs = true;
+            machine.start_api_server();
         })
         .await?;
         self.until("etcd", |cloud| cloud.data_behind(self.node).is_some()).await?;
-        self.register(self.node, Marks::default());
+        self.register_through(self.node, Marks::default());
         self.finish("the start", |machine| machine.set_phase(Phase::Founded { attempt })).await
     }
 
@@ -230,19 +291,32 @@ impl Agent<'_> {
         let admits = |via: &&NodeName| {
             let mut cloud = self.cloud();
             let data = cloud.data_behind(via);
-            data.is_some_and(|data| data.objects.set_up && data.tokens.contains(&token.id))
+            data.is_some_and(|data| {
+                data.objects.set_up.is_some() && data.tokens.contains(&token.id)
+            })
         };
         let via = control_planes.iter().find(admits);
-        self.register(via.ok_or_else(|| Failure::permanent("no API server admits it"))?, marks);
+        via.ok_or_else(|| Failure::permanent("no API server admits it"))?;
+        self.check_skew();
+        self.register(marks);
         self.finish("registering", |_| {}).await?;
         self.finish("the join", |machine| machine.set_phase(Phase::Joined)).await
     }
 
-    fn register(&self, via: &NodeName, marks: Marks) {
-        let version = self.machine().config.clone().expect("it is configured").release.kubernetes;
-        let node = KubernetesNode { ready: true, version, marks, our_marks: Marks::default() };
+    pub(crate) fn register(&self, marks: Marks) {
+        let names: Vec<_> = self.cloud().machines.keys().cloned().collect();
+        let serves = |via: &&NodeName| {
+            let mut cloud = self.cloud();
+            cloud.machines[*via].running && cloud.data_behind(via).is_some()
+        };
+        self.register_through(names.iter().find(serves).expect("the API serves"), marks);
+    }
+
+    fn register_through(&self, via: &NodeName, marks: Marks) {
+        let version = self.machine().config.clone().expect("it is configured").software;
+        let node = KubernetesNode { ready: true, marks, ..KubernetesNode::default() };
         let mut cloud = self.cloud();
         let data = cloud.data_behind(via).expect("the API serves");
-        data.objects.nodes.entry(self.node.clone()).or_insert(node);
+        data.objects.nodes.entry(self.node.clone()).or_insert(node).version = version;
     }
 }

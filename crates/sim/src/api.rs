@@ -1,6 +1,8 @@
 //! What a simulated control plane's agent does through the Kubernetes API.
 
-use kubewright_node::{Addon, Answer, ClusterReport, Failure, NodeName, Reply, Request};
+use kubewright_node::{
+    Addon, Answer, ClusterReport, Failure, NodeConfig, NodeName, Reply, Request,
+};
 
 use crate::Cloud;
 use crate::agent::Agent;
@@ -16,7 +18,20 @@ pub(crate) async fn answer(agent: &Agent<'_>, request: Request) -> Reply {
             agent.provider.timeline.before("the survey").await?;
             return survey(&mut agent.cloud(), via).map(Answer::Cluster).ok_or_else(no_api);
         }
-        Request::SetUp => write(agent, "the set-up", |data| data.objects.set_up = true).await,
+        Request::SetUp => {
+            let digest = agent.machine().config.as_ref().map(NodeConfig::set_up_digest);
+            write(agent, "the set-up", |data| data.objects.set_up = digest).await
+        }
+        Request::Snapshot => {
+            agent.effect("the snapshot", |_| {}).await?;
+            agent.cloud().has_snapshot = true;
+            Ok(())
+        }
+        Request::Drain { node, .. } => drain(agent, &node).await,
+        Request::Uncordon { node, version } => {
+            wait(node.as_str(), &|cluster| cluster.nodes[&node].version == version).await?;
+            write(agent, "uncordoning", |data| set_drained(data, &node, false)).await
+        }
         Request::AllowJoins(token) => {
             write(agent, "the token", |data| data.tokens.extend([token.id])).await
         }
@@ -44,6 +59,22 @@ pub(crate) async fn answer(agent: &Agent<'_>, request: Request) -> Reply {
         request => unreachable!("{request:?} is about the node itself"),
     }?;
     Ok(Answer::Done)
+}
+
+fn set_drained(data: &mut Data, node: &NodeName, drained: bool) {
+    data.objects.nodes.get_mut(node).expect("it has registered").drained = drained;
+}
+
+async fn drain(agent: &Agent<'_>, node: &NodeName) -> Result<(), Failure> {
+    write(agent, &format!("draining {node}"), |data| set_drained(data, node, true)).await?;
+    let mut cloud = agent.cloud();
+    let drained = cloud.objects().nodes.values().filter(|node| node.drained).count();
+    cloud.most_drained_at_once = cloud.most_drained_at_once.max(drained);
+    if cloud.undrainable.as_ref() == Some(node) {
+        return Err(Failure::permanent("a disruption budget keeps a pod"));
+    }
+    cloud.history.push(format!("drain {node}"));
+    Ok(())
 }
 
 fn no_api() -> Failure {

@@ -1,8 +1,7 @@
 //! The simulated provider: one network, and machines on it.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::net::Ipv4Addr;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kubewright_engine::{ChangeContext, Output, Provider};
 use kubewright_node::{ClusterId, Cpu, Failure, HostKind, NodeName};
@@ -35,6 +34,8 @@ pub(crate) struct Listing {
     has_network: bool,
     machines: BTreeMap<NodeName, Machine>,
     namesakes: Vec<String>,
+    namesake_ids: BTreeSet<ClusterId>,
+    outdated: BTreeSet<NodeName>,
 }
 
 impl Provider for SimProvider<'_> {
@@ -55,7 +56,9 @@ impl Provider for SimProvider<'_> {
                 let (seat, address) = (machine.seat.clone(), machine.address);
                 let seen = Machine { seat, address, running: machine.running };
                 listing.machines.insert(name.clone(), seen);
+                listing.outdated.extend((machine.image != cloud.image).then(|| name.clone()));
             } else {
+                listing.namesake_ids.insert(machine.owner.clone());
                 listing.namesakes.push(format!("the machine {name}"));
             }
         }
@@ -94,13 +97,20 @@ fn make(cloud: &mut Cloud, change: &Change, cluster: &ClusterId) {
             let machine = world::Machine {
                 owner: cluster.clone(),
                 seat: seat.clone(),
-                address: Ipv4Addr::new(192, 0, 2, cloud.machines_ever_made),
+                address: cloud.next_address(),
                 running: true,
                 unreachable: false,
                 agent: None,
                 standing: None,
                 config: None,
+                image: cloud.image,
                 etcd: None,
+                etcd_runs: false,
+                api_server: None,
+                static_pods_are_removed: false,
+                staged: None,
+                drift: BTreeMap::new(),
+                certificates: Vec::new(),
                 software: Vec::new(),
                 hooks: BTreeMap::new(),
                 scripts_run: Vec::new(),
@@ -109,6 +119,8 @@ fn make(cloud: &mut Cloud, change: &Change, cluster: &ClusterId) {
         }
         Change::StartMachine(name) => cloud.machine(name.as_str()).running = true,
         Change::DeleteMachine(name) => {
+            check_dispensable(cloud, name);
+            cloud.history.push(format!("delete {name}"));
             let owner = cloud.machines.remove(name).map(|machine| machine.owner);
             assert_eq!(owner.as_ref(), Some(cluster), "{name} is not ours");
         }
@@ -117,6 +129,18 @@ fn make(cloud: &mut Cloud, change: &Change, cluster: &ClusterId) {
             assert_eq!(cloud.network.take().as_ref(), Some(cluster), "the network is not ours");
         }
     }
+}
+
+/// While the cluster is to live on, a machine goes only after its member and its pods have.
+fn check_dispensable(cloud: &mut Cloud, name: &NodeName) {
+    let machine = cloud.machines[name].clone();
+    if cloud.committed.is_none() || !machine.phase().is_live() {
+        return;
+    }
+    assert!(!cloud.members().voters.contains(&machine.address), "{name} is a member of etcd");
+    let is_well = machine.running && !machine.unreachable && cloud.down(name).is_empty();
+    let has_pods = cloud.objects().nodes.get(name).is_some_and(|node| !node.drained);
+    assert!(!(is_well && has_pods), "{name} is not drained");
 }
 
 fn deletion(node: &NodeName) -> (Change, Summary) {
@@ -143,6 +167,14 @@ impl Infrastructure for Listing {
         self.namesakes.clone()
     }
 
+    fn namesake_ids(&self) -> BTreeSet<ClusterId> {
+        self.namesake_ids.clone()
+    }
+
+    fn misfit(&self, node: &NodeName, _: &Intent, _: bool) -> Option<String> {
+        self.outdated.contains(node).then(|| "its image has changed".to_owned())
+    }
+
     fn api(&self) -> Option<ApiEndpoint> {
         let host = "api.example".to_owned();
         self.has_network.then_some(ApiEndpoint::balanced(host, 6443, Vec::new()))
@@ -164,7 +196,9 @@ impl Infrastructure for Listing {
         let stopped = self.machines.iter().filter(|(_, machine)| !machine.running);
         let starts =
             stopped.map(|(name, _)| (name, Verb::Start, Change::StartMachine(name.clone())));
-        for (name, verb, change) in creations.chain(starts) {
+        for (name, verb, change) in
+            creations.chain(starts).filter(|(name, ..)| intent.concerns(name))
+        {
             let step = draft.change(change, Summary::of_node(verb, "machine", name), network);
             draft.boots(name, step);
         }

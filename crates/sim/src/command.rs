@@ -4,10 +4,11 @@ use std::cell::RefCell;
 use std::path::Path;
 
 use jiff::Timestamp;
-use kubewright_engine::{AgentBinary, Approval, Engine, Error, Goal, Kit, observe};
-use kubewright_node::Cpu;
+use kubewright_engine::{AgentBinary, Approval, Engine, Error, Goal, Kit, Snapshot, observe};
+use kubewright_node::{Cpu, Heritage, NodeName};
 use kubewright_plan::{
-    AgentBuild, Capabilities, Extent, Health, Inputs, Intent, Record, Summary, assess,
+    AgentBuild, Capabilities, Extent, Health, Inputs, Intent, Mission, Record, Retirement, Summary,
+    assess,
 };
 use kubewright_store::{Store, UserKey};
 use secrecy::ExposeSecret as _;
@@ -16,6 +17,7 @@ use crate::cloud::SimProvider;
 use crate::faults::Timeline;
 use crate::software::Downloads;
 use crate::store::{Memory, record_in};
+use crate::world::Data;
 use crate::{Cloud, Fault};
 
 /// One cluster file, its state, and what carries its name at the provider. A clone is a snapshot.
@@ -29,6 +31,8 @@ pub struct Sim {
     /// What the download site serves. With it, new machines are blank.
     pub downloads: Option<&'static str>,
     pub seed: u64,
+    /// The clock of restores.
+    seconds: u32,
     key: UserKey,
 }
 
@@ -40,16 +44,30 @@ pub struct Outcome {
     pub points: Vec<String>,
 }
 
+#[derive(Clone)]
+pub struct Backup {
+    heritage: Heritage,
+    data: Data,
+}
+
 struct Run<'a> {
     engine: Engine<'a, SimProvider<'a>, Memory<'a>>,
     provider: &'a SimProvider<'a>,
     intent: Intent,
     kit: Kit,
+    keys: Option<kubewright_node::ClusterKeys>,
 }
 
 impl Run<'_> {
     fn apply(&self) -> Goal<'_> {
         Goal::apply(&self.intent, &self.kit, Extent::Cluster)
+    }
+
+    /// As `replace` and `restore` do: plan from a changed record, store it, and run.
+    async fn from(&self, record: Record, heritage: Option<&Heritage>) -> Result<(), Error> {
+        let approval = Approval::of(&self.engine.plan_from(self.apply(), Some(&record)).await?);
+        self.engine.adopt(record, heritage.map(|heritage| heritage.keys.clone())).await?;
+        self.to(self.apply(), &approval).await
     }
 
     async fn to(&self, goal: Goal<'_>, approval: &Approval) -> Result<(), Error> {
@@ -68,6 +86,7 @@ impl Sim {
             agent: "an agent",
             downloads: None,
             seed: 0,
+            seconds: 0,
             key: key.expect("a new key is valid"),
         }
     }
@@ -110,6 +129,72 @@ impl Sim {
         Outcome { result, points }
     }
 
+    pub fn replace(&mut self, node: &str, gone: bool) -> Result<(), Error> {
+        self.replace_with(node, gone, None).result.expect("nothing kills it")
+    }
+
+    pub fn replace_with(
+        &mut self,
+        node: &str,
+        gone: bool,
+        fault: Option<(usize, Fault)>,
+    ) -> Outcome {
+        let node = NodeName::new(node);
+        let mission = Mission::Replace { node: node.clone(), gone };
+        let (result, points) = self.run_on(mission, fault, async |run| {
+            let mut record = run.engine.record().await.expect("there is state");
+            record.retiring.insert(node, if gone { Retirement::Gone } else { Retirement::Orderly });
+            run.from(record, None).await
+        });
+        Outcome { result, points }
+    }
+
+    pub fn backup(&mut self) -> Backup {
+        let keys =
+            self.run(None, async |run| run.keys.clone()).0.flatten().expect("there is state");
+        let Record { id, name, release, sandbox_image, .. } =
+            self.record().expect("there is state");
+        let data = self.cloud.formed_mut().clone();
+        let etcd = data.etcd.clone();
+        Backup {
+            heritage: Heritage {
+                cluster: id,
+                cluster_name: name,
+                release,
+                sandbox_image,
+                etcd,
+                keys,
+            },
+            data,
+        }
+    }
+
+    pub fn restore(&mut self, backup: &Backup, gone: &[&str]) -> Result<(), Error> {
+        self.restore_with(backup, gone, None).result.expect("nothing kills it")
+    }
+
+    pub fn restore_with(
+        &mut self,
+        backup: &Backup,
+        gone: &[&str],
+        fault: Option<(usize, Fault)>,
+    ) -> Outcome {
+        let (heritage, gone) =
+            (&backup.heritage, Vec::from_iter(gone.iter().copied().map(NodeName::new)));
+        self.cloud.backup = Some(backup.data.clone());
+        self.seconds += 1000;
+        let now = self.seconds;
+        let (result, points) =
+            self.run_on(Mission::Restore("a backup".into()), fault, async |run| {
+                let stored = run.engine.record().await;
+                let mut record =
+                    stored.unwrap_or_else(|| Record::recovered(heritage, &run.intent.spec));
+                record.begin_restore(heritage, &gone, now);
+                run.from(record, Some(heritage)).await
+            });
+        Outcome { result, points }
+    }
+
     pub fn destroy(&mut self) -> Result<(), Error> {
         self.destroy_with(None).result.expect("nothing kills it")
     }
@@ -126,6 +211,15 @@ impl Sim {
         fault: Option<(usize, Fault)>,
         command: impl AsyncFnOnce(&Run<'_>) -> T,
     ) -> (Option<T>, Vec<String>) {
+        self.run_on(Mission::Apply, fault, command)
+    }
+
+    fn run_on<T>(
+        &mut self,
+        mission: Mission,
+        fault: Option<(usize, Fault)>,
+        command: impl AsyncFnOnce(&Run<'_>) -> T,
+    ) -> (Option<T>, Vec<String>) {
         let file = kubewright_spec::parse(self.file.as_bytes()).expect("the file is valid");
         let agent = AgentBinary::new(self.agent.into());
         let capabilities =
@@ -134,9 +228,12 @@ impl Sim {
         let agents =
             [(Cpu::Amd64, AgentBuild { digest: agent.digest().clone(), glibc: None })].into();
         let inputs = Inputs { agents, file: &read, ..Inputs::default() };
-        let intent = Intent::new(&file, &capabilities, &inputs).expect("every key is built");
+        let mut intent = Intent::new(&file, &capabilities, &inputs).expect("every key is built");
+        let snapshot = matches!(mission, Mission::Restore(_))
+            .then(|| tempfile::tempfile().and_then(Snapshot::new).expect("a file can be made"));
+        intent.mission = mission;
         let software = Box::new(Downloads(self.downloads.unwrap_or_default()));
-        let kit = Kit { agents: [(Cpu::Amd64, agent)].into(), software };
+        let kit = Kit { agents: [(Cpu::Amd64, agent)].into(), software, snapshot };
 
         let timeline = Timeline::new(self.seed, fault);
         let cloud = RefCell::new(std::mem::take(&mut self.cloud));
@@ -145,9 +242,11 @@ impl Sim {
             let provider = &SimProvider { cloud: &cloud, timeline: &timeline };
             let memory = Memory { document: &document, cloud: &cloud, timeline: &timeline };
             let store = Store::open(memory, file.spec.name.as_str(), || Ok(self.key.clone())).await;
-            let engine = Engine::new(provider, store.expect("the state opens"));
+            let store = store.expect("the state opens");
+            let keys = store.state().map(|state| state.keys.clone());
+            let engine = Engine::new(provider, store);
             engine.encrypt_to(self.key.clone());
-            command(&Run { engine, provider, intent, kit }).await
+            command(&Run { engine, provider, intent, kit, keys }).await
         };
         let runtime =
             tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();

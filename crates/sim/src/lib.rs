@@ -8,10 +8,11 @@ mod api;
 mod cloud;
 mod command;
 mod faults;
+mod operations;
 mod software;
 mod store;
 mod world;
 
-pub use command::{Outcome, Sim};
+pub use command::{Backup, Outcome, Sim};
 pub use faults::Fault;
 pub use world::{Cloud, Machine};

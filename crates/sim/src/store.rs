@@ -40,6 +40,7 @@ impl Backend for Memory<'_> {
                 Some(Formation::Formed { etcd, .. }) => {
                     assert_eq!(*cloud.committed.get_or_insert(etcd.clone()), etcd, "a new etcd");
                 }
+                Some(Formation::Restoring(_) | Formation::Destroying) => cloud.committed = None,
                 Some(_) => {}
                 None => {
                     let id = expected.map(|document| record_in(document).id);

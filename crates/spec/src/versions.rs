@@ -20,7 +20,8 @@ pub fn mirror_url(images_mirror: &str) -> String {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct UpstreamRelease {
     pub minor: u32,
-    /// This and the next two are the defaults of the minor's kubeadm.
+    /// This and the next two are the defaults of the minor's kubeadm, but for etcd 3.5: only its
+    /// patch 26 and later may be upgraded to 3.6.
     pub etcd_tag: &'static str,
     pub coredns_tag: &'static str,
     pub pause: &'static str,
@@ -38,7 +39,7 @@ const CNI_PLUGINS: &str = "1.9.1";
 pub const UPSTREAM_RELEASES: &[UpstreamRelease] = &[
     UpstreamRelease {
         minor: 33,
-        etcd_tag: "3.5.24-0",
+        etcd_tag: "3.5.26-0",
         coredns_tag: "v1.12.0",
         pause: "3.10",
         containerd: CONTAINERD,

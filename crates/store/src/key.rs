@@ -1,6 +1,6 @@
 //! The user's age key.
 
-use std::io::{ErrorKind, Read as _, Write as _};
+use std::io::{BufRead, ErrorKind, Read, Write as _};
 use std::os::unix::fs::DirBuilderExt as _;
 use std::path::{Path, PathBuf};
 
@@ -110,14 +110,16 @@ impl UserKey {
         &self.recipients
     }
 
-    pub(crate) fn decrypt(&self, armored: &str) -> Result<Vec<u8>, DecryptError> {
+    /// Gives the plaintext of an age file. A read fails where the file is damaged or cut short.
+    pub fn open<R: BufRead>(&self, sealed: R) -> Result<impl Read + use<R>, DecryptError> {
         let file = IdentityFile::from_buffer(self.text.expose_secret().as_bytes())?;
         let identities = file.into_identities()?;
-        let decryptor = Decryptor::new_buffered(ArmoredReader::new(armored.as_bytes()))?;
+        Decryptor::new_buffered(sealed)?.decrypt(identities.iter().map(|identity| &**identity as _))
+    }
+
+    pub(crate) fn decrypt(&self, armored: &str) -> Result<Vec<u8>, DecryptError> {
         let mut plaintext = Vec::new();
-        decryptor
-            .decrypt(identities.iter().map(|identity| &**identity as _))?
-            .read_to_end(&mut plaintext)?;
+        self.open(ArmoredReader::new(armored.as_bytes()))?.read_to_end(&mut plaintext)?;
         Ok(plaintext)
     }
 }

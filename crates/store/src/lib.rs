@@ -6,7 +6,6 @@ mod folder;
 mod key;
 mod lock;
 mod place;
-mod recipients;
 mod state;
 
 pub use bucket::{Bucket, BucketSettings};
@@ -15,5 +14,4 @@ pub use folder::Folder;
 pub use key::{KEY_VARIABLE, KeySource, UserKey};
 pub use lock::{Holder, Lock};
 pub use place::{Guard, Place};
-pub use recipients::check_recipient;
 pub use state::{Backend, FORMAT, State, Store};

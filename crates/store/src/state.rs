@@ -1,13 +1,14 @@
 //! The state document, and the rules for writing it.
 
 use std::collections::BTreeSet;
+use std::io::Write as _;
 
 use age::DecryptError;
-use kubewright_node::ClusterKeys;
+use age::armor::{ArmoredWriter, Format};
+use kubewright_node::{ClusterKeys, encryptor};
 use kubewright_plan::Record;
 use serde::{Deserialize, Serialize};
 
-use crate::recipients::encrypt;
 use crate::{Error, UserKey};
 
 /// The newest format that this version reads, and the one that it writes.
@@ -94,12 +95,13 @@ impl<B: Backend> Store<B> {
     ) -> Result<Self, Error> {
         let Some(bytes) = backend.read().await? else { return Ok(Self { backend, loaded: None }) };
         let place = backend.place();
-        let document = parse(&bytes, &place)?;
+        let mut document = parse(&bytes, &place)?;
         if document.cluster.name != name {
             return Err(Error::OtherCluster { place, found: document.cluster.name });
         }
         let key = key()?;
         let keys = decrypt(&document, &key, place)?;
+        document.cluster.readers = document.recipients.iter().cloned().collect();
         let state = State { record: document.cluster.clone(), keys };
         let own_recipients = key.recipients().to_vec();
         Ok(Self { backend, loaded: Some(Loaded { state, document, bytes, own_recipients }) })
@@ -126,6 +128,7 @@ impl<B: Backend> Store<B> {
     pub async fn create(&mut self, state: State, key: &UserKey) -> Result<(), Error> {
         let own_recipients = key.recipients().to_vec();
         let document = seal(state.clone(), &own_recipients)?;
+        let state = State { record: document.cluster.clone(), ..state };
         let bytes = to_json(&document);
         self.backend.replace(None, Some(&bytes)).await?;
         self.loaded = Some(Loaded { state, document, bytes, own_recipients });
@@ -188,12 +191,20 @@ fn parse(bytes: &[u8], place: &str) -> Result<Document, Error> {
 }
 
 /// Encrypts to the record's recipients and to `others`.
-fn seal(State { record, keys }: State, others: &[String]) -> Result<Document, Error> {
+fn seal(State { mut record, keys }: State, others: &[String]) -> Result<Document, Error> {
     let all: BTreeSet<_> = record.recipients.iter().chain(others).cloned().collect();
+    record.readers.clone_from(&all);
     let recipients = Vec::from_iter(all);
     let plaintext = to_json(&Secrets { keys, recipients: Some(recipients.clone()) });
     let secrets = encrypt(&recipients, &plaintext)?;
     Ok(Document { format: FORMAT, cluster: record, recipients, secrets })
+}
+
+fn encrypt(recipients: &[String], plaintext: &[u8]) -> Result<String, Error> {
+    let armored = ArmoredWriter::wrap_output(Vec::new(), Format::AsciiArmor)?;
+    let mut writer = encryptor(recipients).map_err(Error::BadRecipient)?.wrap_output(armored)?;
+    writer.write_all(plaintext)?;
+    Ok(String::from_utf8_lossy(&writer.finish()?.finish()?).into_owned())
 }
 
 fn decrypt(document: &Document, key: &UserKey, place: String) -> Result<ClusterKeys, Error> {

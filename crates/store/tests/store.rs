@@ -5,7 +5,8 @@ mod common;
 use std::collections::BTreeSet;
 
 use age::secrecy::ExposeSecret as _;
-use kubewright_store::{Error, Folder, State, Store, UserKey, check_recipient};
+use kubewright_node::check_recipient;
+use kubewright_store::{Error, Folder, State, Store, UserKey};
 use tempfile::TempDir;
 
 use crate::common::{holder, new_key, state};

@@ -9,8 +9,8 @@ use super::out_of_turn;
 use crate::disk::{self, PRIVATE};
 use crate::process::{self, systemctl};
 use crate::render::kubeadm;
-use crate::render::units::KUBELET;
-use crate::{logs, paths};
+use crate::render::units::{AGENT, KUBELET};
+use crate::{drift, logs, paths};
 
 pub(super) async fn join(token: &JoinToken, taints: &BTreeSet<Taint>) -> Result<()> {
     let _lock = disk::lock().await?;
@@ -28,7 +28,14 @@ pub(super) async fn join(token: &JoinToken, taints: &BTreeSet<Taint>) -> Result<
         run_kubeadm(token, taints).await?;
     }
     disk::remove(paths::BOOTSTRAP_KUBECONFIG)?;
+    drift::note_kubelet()?;
     disk::set_phase(Phase::Joined)
+}
+
+/// A kubelet registers only when it starts.
+pub(super) async fn register() -> Result<()> {
+    let _lock = disk::lock().await?;
+    systemctl(&["restart", KUBELET, AGENT]).await.map(drop)
 }
 
 async fn run_kubeadm(token: &JoinToken, taints: &BTreeSet<Taint>) -> Result<()> {

@@ -14,11 +14,12 @@ use anyhow::{Context as _, Result, bail};
 use kubewright_node::{Answer, Call, Failure, FailureKind, Reply, Request};
 use tokio::io::{AsyncBufReadExt as _, AsyncReadExt as _, AsyncWriteExt as _, BufReader};
 
-use crate::cluster::{addons, nodes, setup, survey};
-use crate::probe::services::Services;
+use crate::cluster::{addons, drain, nodes, setup, survey};
+use crate::control_plane::{certificates, membership};
+use crate::probe::services::{Services, UNITS};
 use crate::render::units::KUBELET;
-use crate::system::parts;
-use crate::{disk, logs};
+use crate::system::{parts, staging};
+use crate::{backups, disk, logs, process};
 
 pub(crate) async fn answer_one() -> Result<()> {
     let mut input = BufReader::new(tokio::io::stdin());
@@ -29,7 +30,7 @@ pub(crate) async fn answer_one() -> Result<()> {
         .ok()
         .context("the call is cut short, or from another version")?;
     let reply: Reply = tokio::select! {
-        outcome = answer(call) => outcome.map_err(|error| classify(&error)),
+        outcome = Box::pin(answer(call)) => outcome.map_err(|error| classify(&error)),
         _ = input.read_u8() => bail!("the caller has gone"),
     };
     let mut output = tokio::io::stdout();
@@ -46,14 +47,42 @@ async fn answer(Call { cluster, request }: Call) -> Result<Answer> {
         Request::Survey => return Ok(Answer::Cluster(survey::survey().await?)),
         Request::KubeletLog => return Ok(Answer::Log(logs::of_unit(KUBELET).await)),
         Request::Lacking(wanted) => return Ok(Answer::Lacking(parts::lacking(wanted)?)),
+        Request::Heritage => {
+            return Ok(Answer::Heritage(Box::new(backups::heritage(&disk::config()?)?)));
+        }
+        Request::ListBackups(folder) => return backups::list(folder).await.map(Answer::Backups),
+        Request::DeleteBackups(folder) => {
+            return backups::delete(folder, &cluster).await.map(Answer::Backups);
+        }
+        Request::Backup => return Ok(Answer::Backups(vec![backups::take_now().await?])),
+        Request::Snapshot => return Ok(Answer::Backups(vec![backups::snapshot().await?])),
+        Request::Stage { release, parts } => staging::stage(release, parts).await,
         Request::Install { config, parts } => install::install(&config, &parts).await,
         Request::RunScript { hook, script } => hooks::run_and_note(hook, Some(script)).await,
         Request::NoteHook(hook) => hooks::run_and_note(hook, None).await,
         Request::Configure { config, credentials } => {
             configure::configure(&config, &credentials).await
         }
+        Request::SetApiServers(servers) => configure::set_api_servers(servers).await,
+        Request::Restart { config, credentials, depth } => {
+            configure::restart(&config, &credentials, depth).await
+        }
+        Request::Register => join::register().await,
         Request::Reset => reset::reset().await,
-        Request::Found(founding) => found::found(&founding).await,
+        Request::Halt { software } => reset::halt(&software).await,
+        Request::Found(founding) => found::found(&founding, None).await,
+        Request::Restore { founding, snapshot } => found::found(&founding, Some(&snapshot)).await,
+        Request::JoinControlPlane(etcd) => membership::join(etcd).await,
+        Request::Leave(etcd) => membership::leave(etcd).await,
+        Request::RemoveMember(address) => membership::remove_other(address).await,
+        Request::RenewCertificates => {
+            let _lock = disk::lock().await?;
+            // The restart needs them, and ends by waiting for them.
+            process::systemctl(&[&["start"], &UNITS[..]].concat()).await?;
+            certificates::renew(&disk::config()?).await
+        }
+        Request::Drain { node, eviction } => drain::drain(&node, eviction).await,
+        Request::Uncordon { node, version } => drain::uncordon(&node, &version).await,
         Request::MarkFormed(etcd) => found::mark_formed(etcd).await,
         Request::Join { token, taints } => join::join(&token, &taints).await,
         Request::AwaitServices => Services::of(&disk::config()?)?.await_all().await,
@@ -88,7 +117,7 @@ fn classify(error: &anyhow::Error) -> Failure {
 }
 
 /// The node is further, or less far, than the plan that led to this call believed.
-fn out_of_turn(phase: &kubewright_node::Phase) -> anyhow::Error {
+pub(crate) fn out_of_turn(phase: &kubewright_node::Phase) -> anyhow::Error {
     Failure::outcome_unknown(format!(
         "the node has changed since it was observed (it is now {phase:?})"
     ))

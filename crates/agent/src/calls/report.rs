@@ -1,12 +1,15 @@
 //! Describes the node, and changes nothing.
 
-use anyhow::Result;
-use kubewright_node::{ControlPlaneReport, Digest, Fact, NodeReport, Phase};
+use std::collections::BTreeMap;
 
-use crate::disk;
-use crate::probe::certificates;
-use crate::probe::etcd::EtcdProbe;
-use crate::probe::services::{Services, SystemPod};
+use anyhow::Result;
+use kubewright_node::{ControlPlaneReport, Depth, Digest, Fact, NodeReport, Phase};
+
+use crate::control_plane::certificates;
+use crate::etcd::Gateway;
+use crate::probe::services::{self, Services, SystemPod};
+use crate::system::staging;
+use crate::{disk, drift, paths};
 
 pub(super) async fn report() -> Result<NodeReport> {
     let mut report = NodeReport {
@@ -15,33 +18,42 @@ pub(super) async fn report() -> Result<NodeReport> {
         down: Vec::new(),
         control_plane: None,
         hooks: super::hooks::had()?,
+        staged: staging::version()?,
+        drift: BTreeMap::new(),
     };
-    if matches!(report.phase(), Phase::Idle | Phase::Founding | Phase::Joining) {
+    if matches!(report.phase(), Phase::Idle | Phase::Founding | Phase::Halting) {
         return Ok(report);
     }
     let config = disk::config()?;
+    if report.phase().is_live() {
+        report.drift = drift::changed_files()?;
+    }
+    if !disk::exists(paths::CA_CERTIFICATE)? {
+        // Nothing can be probed until that drift is mended.
+        return Ok(report);
+    }
     let services = Services::of(&config)?;
     let etcd = async {
         match config.control_plane {
-            Some(_) => EtcdProbe::new()?.status().await.map(Some),
-            None => Ok(None),
+            Some(_) => Some(fact(async { Gateway::new()?.status().await }.await)),
+            None => None,
         }
     };
     let (down, etcd) = tokio::join!(services.down(), etcd);
     let down = down?;
-    report.control_plane = config.control_plane.is_some().then(|| ControlPlaneReport {
+    if report.phase().is_live() && !down.is_empty() {
+        let stopped = services::stopped_units().await?.into_iter();
+        report.drift.extend(stopped.map(|unit| (format!("{unit} is stopped"), Depth::InPlace)));
+    }
+    report.control_plane = etcd.map(|etcd| ControlPlaneReport {
         api_ready: !down.contains(&SystemPod::ApiServer.name()),
-        etcd: fact(etcd),
-        first_expiry: fact(certificates::first_expiry()),
+        etcd,
+        certificates: fact(certificates::list()),
     });
     report.down = down.into_iter().map(str::to_owned).collect();
     Ok(report)
 }
 
-fn fact<T>(probe: Result<Option<T>>) -> Fact<T> {
-    match probe {
-        Ok(Some(value)) => Fact::Present(value),
-        Ok(None) => Fact::Absent,
-        Err(error) => Fact::Unknown(format!("{error:#}")),
-    }
+fn fact<T>(probe: Result<T>) -> Fact<T> {
+    probe.map_or_else(|error| Fact::Unknown(format!("{error:#}")), Fact::Present)
 }

@@ -1,11 +1,14 @@
-//! Throws away an unfinished first start.
+//! Makes a node idle again: after an unfinished first start, or for a restore.
 
 use anyhow::{Result, ensure};
+use jiff::Timestamp;
 use kubewright_node::Phase;
 
 use super::{out_of_turn, seed};
 use crate::process::{self, systemctl};
 use crate::render::units::{AGENT, CONTAINERD, KUBELET, PROXY};
+use crate::service::pod_network;
+use crate::system::staging;
 use crate::{disk, paths};
 
 pub(super) async fn reset() -> Result<()> {
@@ -17,13 +20,41 @@ pub(super) async fn reset() -> Result<()> {
     }
     // A reset that is cut short must not look like a running founder.
     disk::set_phase(Phase::Founding)?;
-    systemctl(&["stop", KUBELET, AGENT, PROXY]).await?;
-    remove_pods().await?;
-    for folder in [&format!("{}/member", paths::ETCD_DATA), paths::POD_LOGS] {
-        disk::unless_missing(fs_err::remove_dir_all(folder))?;
+    stop_kubernetes().await?;
+    disk::unless_missing(fs_err::remove_dir_all(paths::ETCD_MEMBER))?;
+    become_idle()
+}
+
+pub(super) async fn halt(software: &str) -> Result<()> {
+    // The service may hold the lock, in a renewal that waits for a quorum.
+    if disk::phase()? != Phase::Idle {
+        systemctl(&["stop", AGENT]).await?;
     }
-    disk::remove(paths::CNI_CONFIG)?;
-    disk::remove(paths::STANDING)
+    let _lock = disk::lock().await?;
+    if disk::phase()? == Phase::Idle {
+        return Ok(());
+    }
+    disk::set_phase(Phase::Halting)?;
+    stop_kubernetes().await?;
+    let kept = Timestamp::now().strftime("before-restore-%Y%m%d-%H%M%S");
+    let kept = format!("{}/{kept}", paths::ETCD_DATA);
+    disk::unless_missing(fs_err::rename(paths::ETCD_MEMBER, kept))?;
+    // Its Node may get another range of pod addresses.
+    pod_network::remove().await?;
+    staging::install_all(software).await?;
+    become_idle()
+}
+
+async fn stop_kubernetes() -> Result<()> {
+    systemctl(&["stop", KUBELET, AGENT, PROXY]).await?;
+    remove_pods().await
+}
+
+fn become_idle() -> Result<()> {
+    disk::unless_missing(fs_err::remove_dir_all(paths::POD_LOGS))?;
+    [paths::CNI_CONFIG, paths::MANAGED, paths::RENEWING, paths::STANDING]
+        .iter()
+        .try_for_each(disk::remove)
 }
 
 /// The kubelet must have stopped. Its volumes are unmounted, and its certificates go too.

@@ -1,6 +1,7 @@
 //! What the agent on a control plane does through the Kubernetes API, on the command's behalf.
 
 pub(crate) mod addons;
+pub(crate) mod drain;
 pub(crate) mod nodes;
 pub(crate) mod setup;
 pub(crate) mod survey;

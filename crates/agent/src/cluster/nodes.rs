@@ -38,6 +38,7 @@ pub(super) fn describe(node: &Node) -> KubernetesNode {
             .unwrap_or_default(),
         marks: Marks { labels: node.labels().clone(), taints: taints(node).map(plain).collect() },
         our_marks: ours.unwrap_or_default(),
+        drained: node.annotations().contains_key(super::drain::DRAINED),
     }
 }
 

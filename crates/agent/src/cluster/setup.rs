@@ -10,8 +10,9 @@ use kubewright_node::{ClusterId, JoinToken};
 use serde_json::{Value, json};
 
 use super::{SYSTEM, admin, apply, client};
+use crate::control_plane::kubeadm_phase;
 use crate::render::kubeadm::JOINERS;
-use crate::{paths, process};
+use crate::{disk, paths};
 
 /// The ConfigMap that names the cluster. It is written last, so it also says that the rest is there.
 pub(super) const MARKER: &str = "kubewright";
@@ -55,19 +56,12 @@ pub(crate) async fn set_up(cluster: &ClusterId) -> Result<()> {
     // kubeadm limits its own rate of requests, so the phases are quicker side by side.
     let phases: [&[&str]; 2] =
         [&["upload-config", "all"], &["bootstrap-token", "--skip-token-print"]];
-    try_join_all(phases.map(async |phase| {
-        process::run(
-            "kubeadm",
-            &[&["init", "phase"], phase, &["--config", paths::KUBEADM_CONFIG]].concat(),
-        )
-        .await
-    }))
-    .await?;
+    try_join_all(phases.map(kubeadm_phase)).await?;
     let marker = json!({
         "apiVersion": "v1",
         "kind": "ConfigMap",
         "metadata": {"name": MARKER, "namespace": SYSTEM},
-        "data": {"id": cluster},
+        "data": {"id": cluster, "digest": disk::config()?.set_up_digest()},
     });
     apply(&admin().await?, marker).await
 }

@@ -8,12 +8,12 @@ use k8s_openapi::api::core::v1::{ConfigMap, Node, PodTemplateSpec};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt as _};
-use kubewright_node::{Addon, ClusterReport, Digest, NodeName};
+use kubewright_node::{Addon, BackupLog, ClusterReport, Digest, NodeName};
 
 use super::addons::{DIGEST_ANNOTATION, has_ready_pod};
 use super::setup::MARKER;
 use super::{SYSTEM, admin, nodes};
-use crate::wait;
+use crate::{backups, disk, wait};
 
 pub(crate) async fn survey() -> Result<ClusterReport> {
     wait::within("the API server", Duration::from_secs(30), read_cluster()).await
@@ -36,7 +36,7 @@ async fn read_cluster() -> Result<ClusterReport> {
         (Addon::Coredns, coredns.and_then(|deployment| deployment.spec).map(|spec| spec.template)),
     ];
     Ok(ClusterReport {
-        set_up: marker.is_some(),
+        set_up: marker.and_then(|marker| marker.data?.remove("digest")).map(Digest::new),
         nodes: nodes
             .iter()
             .map(|node| (NodeName::new(node.name_any()), nodes::describe(node)))
@@ -47,6 +47,10 @@ async fn read_cluster() -> Result<ClusterReport> {
             .collect(),
         dns_ready,
         has_network_policies: !policies.items.is_empty(),
+        backups: backups::log(&disk::config()?).await.unwrap_or_else(|error| BackupLog {
+            newest: None,
+            failure: Some(format!("cannot read the log of backups: {error:#}")),
+        }),
     })
 }
 

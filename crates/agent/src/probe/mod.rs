@@ -1,7 +1,5 @@
 //! Asks the node's own components how they are.
 
-pub(crate) mod certificates;
-pub(crate) mod etcd;
 pub(crate) mod services;
 
 use std::net::SocketAddr;
@@ -15,12 +13,12 @@ use crate::paths;
 const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A client that goes straight to its server and trusts only the CA in this file.
-fn trusting(authority: &str) -> Result<ClientBuilder> {
+pub(crate) fn trusting(authority: &str) -> Result<ClientBuilder> {
     let authority = Certificate::from_pem(&fs_err::read(authority)?)?;
     Ok(Client::builder().no_proxy().timeout(TIMEOUT).tls_certs_only([authority]))
 }
 
-async fn answers(client: &Client, url: &str) -> bool {
+pub(crate) async fn answers(client: &Client, url: &str) -> bool {
     let Ok(response) = client.get(url).send().await else { return false };
     let healthy = response.status().is_success();
     // Reading the body keeps the connection for the next probe.

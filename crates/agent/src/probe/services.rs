@@ -7,14 +7,14 @@ use futures::future::join_all;
 use kubewright_node::{API_SERVER_PORT, Failure, NodeConfig, Role};
 use reqwest::Client;
 
-use super::etcd::EtcdProbe;
 use super::{ApiProbe, TIMEOUT, answers};
+use crate::etcd::{self, Gateway};
 use crate::logs::{self, PodLog};
 use crate::process::{self, systemctl};
 use crate::render::units::{AGENT, KUBELET, PROXY};
 use crate::{disk, wait};
 
-const UNITS: [&str; 4] = ["containerd", KUBELET, PROXY, AGENT];
+pub(crate) const UNITS: [&str; 4] = ["containerd", KUBELET, PROXY, AGENT];
 
 const UNIT_START: Duration = Duration::from_secs(30);
 const CRASH_LOOP_CHECK: Duration = Duration::from_secs(3);
@@ -33,7 +33,7 @@ pub(crate) enum SystemPod {
 }
 
 impl SystemPod {
-    const CONTROL_PLANE: [Self; 4] =
+    pub(crate) const CONTROL_PLANE: [Self; 4] =
         [Self::Etcd, Self::ApiServer, Self::ControllerManager, Self::Scheduler];
 
     pub(crate) fn name(self) -> &'static str {
@@ -43,6 +43,16 @@ impl SystemPod {
             Self::ControllerManager => "kube-controller-manager",
             Self::Scheduler => "kube-scheduler",
             Self::KubeProxy => "kube-proxy",
+        }
+    }
+
+    pub(crate) fn health_port(self) -> u16 {
+        match self {
+            Self::Etcd => etcd::PORT,
+            Self::ApiServer => API_SERVER_PORT,
+            Self::ControllerManager => 10257,
+            Self::Scheduler => 10259,
+            Self::KubeProxy => 10256,
         }
     }
 }
@@ -71,23 +81,25 @@ impl<'a> Services<'a> {
         Ok(Self { config, pods, api: ApiProbe::new()?, self_signed })
     }
 
+    #[must_use]
+    pub(crate) fn without(mut self, pod: SystemPod) -> Self {
+        self.pods.retain(|other| *other != pod);
+        self
+    }
+
     async fn pod_answers(&self, pod: SystemPod) -> bool {
+        let port = pod.health_port();
         match pod {
-            SystemPod::Etcd => match EtcdProbe::new() {
-                Ok(etcd) => etcd.is_healthy().await,
+            SystemPod::Etcd => match Gateway::new() {
+                Ok(gateway) => gateway.is_healthy(etcd::OWN).await,
                 Err(_) => false,
             },
-            SystemPod::ApiServer => {
-                self.api.is_ready((self.config.address, API_SERVER_PORT).into()).await
-            }
-            SystemPod::ControllerManager => {
-                answers(&self.self_signed, "https://127.0.0.1:10257/healthz").await
-            }
-            SystemPod::Scheduler => {
-                answers(&self.self_signed, "https://127.0.0.1:10259/healthz").await
+            SystemPod::ApiServer => self.api.is_ready((self.config.address, port).into()).await,
+            SystemPod::ControllerManager | SystemPod::Scheduler => {
+                answers(&self.self_signed, &format!("https://127.0.0.1:{port}/healthz")).await
             }
             SystemPod::KubeProxy => {
-                answers(&self.self_signed, "http://127.0.0.1:10256/livez").await
+                answers(&self.self_signed, &format!("http://127.0.0.1:{port}/livez")).await
             }
         }
     }
@@ -102,33 +114,52 @@ impl<'a> Services<'a> {
         Ok(units?.into_iter().chain(silent).collect())
     }
 
-    /// Waits until nothing is down. A failure carries the log of the component that is to blame.
-    pub(crate) async fn await_all(&self) -> Result<()> {
+    /// A wait for `pod`, whose failure carries the log of the component that is to blame.
+    pub(crate) async fn unless_crashing(
+        &self,
+        pod: SystemPod,
+        wait: impl Future<Output = Result<()>>,
+    ) -> Result<()> {
+        let outcome = tokio::select! {
+            outcome = wait => outcome,
+            failure = self.first_crash_loop() => return Err(failure.into()),
+        };
+        let Err(error) = outcome else { return Ok(()) };
+        let log = match PodLog::latest(pod.name()) {
+            Some(log) => log.tail(),
+            None => logs::of_unit(KUBELET).await,
+        };
+        Err(Failure::permanent(error.to_string()).with_log(log).into())
+    }
+
+    pub(crate) async fn await_one(&self, pod: SystemPod) -> Result<()> {
+        let answers = async || Ok(self.pod_answers(pod).await);
+        self.unless_crashing(pod, wait::until(pod.name(), wait::START, answers)).await
+    }
+
+    /// systemd calls a kubelet active that is about to reject its flags.
+    pub(crate) async fn await_kubelet(&self) -> Result<()> {
+        let port =
+            self.config.kubelet.config.get("healthzPort").and_then(serde_json::Value::as_u64);
+        let url = format!("http://127.0.0.1:{}/healthz", port.unwrap_or(10248));
+        let answers = async || Ok(port == Some(0) || answers(&self.self_signed, &url).await);
         tokio::select! {
-            outcome = self.await_each() => outcome,
+            outcome = wait::until("the kubelet", wait::START, answers) => outcome,
             failure = self.first_crash_loop() => Err(failure.into()),
         }
     }
 
-    async fn await_each(&self) -> Result<()> {
+    /// Waits until nothing is down.
+    pub(crate) async fn await_all(&self) -> Result<()> {
         for &pod in &self.pods {
-            if let Err(error) =
-                wait::until(pod.name(), wait::START, async || Ok(self.pod_answers(pod).await)).await
-            {
-                let log = match PodLog::latest(pod.name()) {
-                    Some(log) => log.tail(),
-                    None => logs::of_unit(KUBELET).await,
-                };
-                return Err(Failure::permanent(error.to_string()).with_log(log).into());
-            }
+            self.await_one(pod).await?;
         }
         let active = async || Ok(inactive_units().await?.is_empty());
         let outcome = wait::until("the node's units", UNIT_START, active).await;
         if outcome.is_err()
             && let Some(unit) = inactive_units().await?.first()
         {
-            let failure = Failure::permanent(format!("{unit} is not running"))
-                .with_hint(format!("run `systemctl start {unit}` on the node"));
+            let failure = Failure::permanent(format!("{unit} is not running"));
             return Err(failure.with_log(logs::of_unit(unit).await).into());
         }
         outcome
@@ -136,6 +167,8 @@ impl<'a> Services<'a> {
 
     async fn first_crash_loop(&self) -> Failure {
         let latest = |pod: &SystemPod| PodLog::latest(pod.name());
+        // Most waits are over before this, and need no count.
+        tokio::time::sleep(Duration::from_secs(1)).await;
         let pods_before: Vec<u32> =
             self.pods.iter().map(|pod| latest(pod).map_or(0, |log| log.restarts)).collect();
         let kubelet_before = kubelet_restarts().await;
@@ -158,11 +191,20 @@ impl<'a> Services<'a> {
 }
 
 async fn inactive_units() -> Result<Vec<&'static str>> {
+    units_where(|state| state != Some("active")).await
+}
+
+/// Not those that systemd is still trying to start.
+pub(crate) async fn stopped_units() -> Result<Vec<&'static str>> {
+    units_where(|state| matches!(state, Some("inactive" | "failed"))).await
+}
+
+async fn units_where(test: impl Fn(Option<&str>) -> bool) -> Result<Vec<&'static str>> {
     // Its exit status says only that some unit is active. Until systemd is up, it prints no states.
     let output = process::command("systemctl").arg("is-active").args(UNITS).output().await?;
     let text = String::from_utf8_lossy(&output.stdout);
     let mut states = text.lines();
-    Ok(UNITS.into_iter().filter(|_| states.next() != Some("active")).collect())
+    Ok(UNITS.into_iter().filter(|_| test(states.next())).collect())
 }
 
 async fn kubelet_restarts() -> u32 {

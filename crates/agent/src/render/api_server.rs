@@ -1,7 +1,7 @@
 //! What we add to the API server: encryption at rest, the audit log and a delayed shutdown.
 
 use kubewright_node::{Audit, Secret, Volume};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::paths;
 
@@ -16,6 +16,8 @@ pub(crate) fn arguments(audit: &Audit) -> Vec<(&'static str, String)> {
         ("audit-log-maxbackup", "10".to_owned()),
         // Proxies and load balancers see it unready and move on before it stops listening.
         ("shutdown-delay-duration", "5s".to_owned()),
+        // Otherwise open watches keep it alive until it is killed.
+        ("shutdown-watch-termination-grace-period", "2s".to_owned()),
     ]
 }
 
@@ -43,4 +45,9 @@ pub(crate) fn encryption(key: &Secret) -> String {
         }],
     })
     .to_string()
+}
+
+pub(crate) fn encryption_key(encryption: &Value) -> Option<Secret> {
+    let key = encryption.pointer("/resources/0/providers/0/secretbox/keys/0/secret")?;
+    Some(Secret::new(key.as_str()?.to_owned()))
 }

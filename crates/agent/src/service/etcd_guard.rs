@@ -3,14 +3,14 @@
 use anyhow::Result;
 use kubewright_node::Phase;
 
-use crate::probe::etcd::EtcdProbe;
+use crate::etcd::Gateway;
 use crate::probe::services::SystemPod;
 use crate::{disk, logs, paths};
 
 pub(super) async fn stop_foreign_member() -> Result<()> {
     let Phase::Formed { etcd } = disk::phase()? else { return Ok(()) };
     // A member that does not answer serves nobody.
-    let Ok(status) = EtcdProbe::new()?.status().await else { return Ok(()) };
+    let Ok(status) = Gateway::new()?.status().await else { return Ok(()) };
     if !status.is_foreign(&etcd) {
         return Ok(());
     }

@@ -1,5 +1,6 @@
 //! The agent as a systemd service. It listens on no port.
 
+mod chores;
 mod etcd_guard;
 mod links;
 mod nftables;
@@ -22,6 +23,8 @@ pub(crate) async fn run() -> Result<()> {
     tokio::select! {
         outcome = pod_network::keep(&config) => outcome,
         outcome = keep_watch(config.network) => outcome,
+        never = chores::keep_backing_up() => never,
+        never = chores::keep_renewing() => never,
     }
 }
 

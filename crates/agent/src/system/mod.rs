@@ -5,9 +5,11 @@ pub(crate) mod ledger;
 mod packages;
 pub(crate) mod parts;
 mod resolver;
+pub(crate) mod staging;
 pub(crate) mod wipe;
 
 use std::io::Write as _;
+use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 use kubewright_node::{Digest, Failure, Form, HostKind, NodeConfig, Part, System};
@@ -20,8 +22,13 @@ use crate::render::{ManagedFile, kubeadm, system};
 use crate::{disk, logs, script};
 
 /// Brings the system's settings up to date, and installs those of `parts` that are new.
-/// containerd is restarted only if something has changed, and its pods live on.
-pub(crate) async fn prepare(config: &NodeConfig, system: &System, parts: &[Part]) -> Result<()> {
+/// containerd is restarted only if something has changed, and its pods live on. Gives the files
+/// that hold the settings.
+pub(crate) async fn prepare(
+    config: &NodeConfig,
+    system: &System,
+    parts: &[Part],
+) -> Result<Vec<PathBuf>> {
     let (family, mut ledger) = (Family::of_this_machine()?, Ledger::read()?);
     let files = system::files(config, system, family.certificate_folder())?;
     let contents: Vec<_> = files.iter().map(|file| (&file.path, &file.contents)).collect();
@@ -29,7 +36,8 @@ pub(crate) async fn prepare(config: &NodeConfig, system: &System, parts: &[Part]
     let new = parts.iter().filter(|part| !ledger.parts.contains(&part.sha256));
     let (images, programs): (Vec<_>, Vec<_>) = new.partition(|part| part.form == Form::Images);
 
-    if ledger.settings != settings || !programs.is_empty() {
+    let has_drifted = files.iter().any(|file| !disk::holds(&file.path, &file.contents, file.mode));
+    if ledger.settings != settings || has_drifted || !programs.is_empty() {
         ledger.settings = None;
         write_settings(&files, &mut ledger)?;
         family.refresh_certificates().await?;
@@ -53,7 +61,7 @@ pub(crate) async fn prepare(config: &NodeConfig, system: &System, parts: &[Part]
     for part in images {
         parts::install(part, config, &mut ledger).await?;
     }
-    Ok(())
+    Ok(files.into_iter().map(|file| file.path).collect())
 }
 
 /// systemctl says only that the unit has failed; the reason is in the journal.

@@ -17,7 +17,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const STALL_TIMEOUT: Duration = Duration::from_mins(1);
 const EXECUTABLE: u32 = 0o755;
 
-fn arrival(part: &Part) -> PathBuf {
+pub(super) fn arrival(part: &Part) -> PathBuf {
     Path::new(UPLOADS).join(part.sha256.as_str())
 }
 
@@ -31,19 +31,40 @@ pub(crate) fn lacking(mut parts: Vec<Part>) -> Result<Vec<Part>> {
 }
 
 pub(super) async fn install(part: &Part, config: &NodeConfig, ledger: &mut Ledger) -> Result<()> {
+    fetch(part, config).await?;
     let file = arrival(part);
-    if let Some(url) = part.url.as_ref().filter(|_| !file.exists()) {
-        download(url, part, config).await?;
-    }
     let installed = match &part.form {
-        Form::Program { path } => place(fs_err::File::open(&file)?, path.as_ref(), ledger),
-        Form::Archive { folder } => unpack(&file, folder.as_ref(), ledger),
         Form::Images => import(&file).await,
+        _ => place_programs(part, ledger, |_| true),
     };
     installed.with_context(|| format!("cannot install {}", part.name))?;
     ledger.parts.insert(part.sha256.clone());
     ledger.save()?;
     disk::remove(file)
+}
+
+/// Brings a part among the uploads, where those with no URL must be already.
+pub(super) async fn fetch(part: &Part, config: &NodeConfig) -> Result<()> {
+    match &part.url {
+        _ if arrival(part).exists() => Ok(()),
+        Some(url) => download(url, part, config).await,
+        None => Err(Failure::outcome_unknown(format!("{} has not arrived", part.name)).into()),
+    }
+}
+
+pub(super) fn place_programs(
+    part: &Part,
+    ledger: &mut Ledger,
+    is_wanted: impl Fn(&Path) -> bool,
+) -> Result<()> {
+    let file = arrival(part);
+    match &part.form {
+        Form::Program { path } if is_wanted(path.as_ref()) => {
+            place(fs_err::File::open(&file)?, path.as_ref(), ledger)
+        }
+        Form::Archive { folder } => unpack(&file, folder.as_ref(), ledger, is_wanted),
+        Form::Program { .. } | Form::Images => Ok(()),
+    }
 }
 
 async fn download(url: &str, part: &Part, config: &NodeConfig) -> Result<()> {
@@ -88,14 +109,21 @@ fn place(program: impl io::Read, path: &Path, ledger: &mut Ledger) -> Result<()>
 }
 
 /// Takes the programs, and leaves licences and the like.
-fn unpack(archive: &Path, folder: &Path, ledger: &mut Ledger) -> Result<()> {
+fn unpack(
+    archive: &Path,
+    folder: &Path,
+    ledger: &mut Ledger,
+    is_wanted: impl Fn(&Path) -> bool,
+) -> Result<()> {
     let packed = BufReader::new(fs_err::File::open(archive)?);
     for entry in tar::Archive::new(flate2::bufread::MultiGzDecoder::new(packed)).entries()? {
         let entry = entry?;
         let name = entry.path()?.into_owned();
         let stays_inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
         ensure!(name.components().all(stays_inside), "it holds the path {}", name.display());
-        if entry.header().entry_type().is_file() && entry.header().mode()? & 0o100 != 0 {
+        let is_program =
+            entry.header().entry_type().is_file() && entry.header().mode()? & 0o100 != 0;
+        if is_program && is_wanted(&name) {
             place(entry, &folder.join(name), ledger)?;
         }
     }

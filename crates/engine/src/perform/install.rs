@@ -1,12 +1,12 @@
-//! The steps that put programs on a node.
+//! The steps that put programs and backups on a node.
 
-use kubewright_node::{Cpu, NodeName, Request};
+use kubewright_node::{Cpu, NodeName, Part, Request};
 use kubewright_plan::Summary;
 use kubewright_store::Backend;
 use tokio_util::sync::CancellationToken;
 
 use super::{Round, out_of_order};
-use crate::{Error, Event, Parcel, Provider, agent, software};
+use crate::{Error, Event, Parcel, Provider, Snapshot, agent, software};
 
 /// All share one link, so more at once would only make each take longer.
 pub(super) const UPLOADS_AT_ONCE: usize = 4;
@@ -31,19 +31,59 @@ impl<P: Provider, B: Backend> Round<'_, P, B> {
         summary: &Summary,
         halt: &CancellationToken,
     ) -> Result<(), Error> {
+        let parts = self.deliver(node, cpu, summary, halt).await?;
+        let record = self.state().await?.record;
+        let config = self.application()?.intent.node_config(&record, self.topology()?, node);
+        self.call(node, Request::Install { config: Box::new(config), parts }, summary, halt).await
+    }
+
+    pub(super) async fn stage_software(
+        &self,
+        node: &NodeName,
+        cpu: Cpu,
+        summary: &Summary,
+        halt: &CancellationToken,
+    ) -> Result<(), Error> {
+        let offered = self.application()?.intent.offered_release();
+        let offered = offered.ok_or_else(|| out_of_order("the bundle"))?;
+        let pinned = self.state().await?.record.release;
+        let release =
+            if pinned.kubernetes == offered.kubernetes { pinned } else { offered.clone() };
+        let parts = self.deliver(node, cpu, summary, halt).await?;
+        self.call(node, Request::Stage { release, parts }, summary, halt).await
+    }
+
+    async fn deliver(
+        &self,
+        node: &NodeName,
+        cpu: Cpu,
+        summary: &Summary,
+        halt: &CancellationToken,
+    ) -> Result<Vec<Part>, Error> {
         let progress = &|text: &str| (self.events)(Event::Progress(summary, text));
         let parcels = self.parcels(cpu, summary, halt).await?;
-        let record = self.state().await?.record;
+        let cluster = self.state().await?.record.id;
         self.on_nodes(summary, halt, async || {
             let _turn = self.uploads.acquire().await;
-            software::deliver(self.engine.provider, &record.id, node, &parcels, progress).await
+            software::deliver(self.engine.provider, &cluster, node, &parcels, progress).await
         })
         .await?;
-
         progress("installing");
-        let config = self.application()?.intent.node_config(&record, self.topology()?, node);
-        let parts = parcels.into_iter().map(|parcel| parcel.part).collect();
-        self.call(node, Request::Install { config: Box::new(config), parts }, summary, halt).await
+        Ok(parcels.into_iter().map(|parcel| parcel.part).collect())
+    }
+
+    pub(super) fn snapshot(&self) -> Result<&Snapshot, Error> {
+        self.application()?.kit.snapshot.as_ref().ok_or_else(|| out_of_order("the backup"))
+    }
+
+    pub(super) async fn upload_snapshot(
+        &self,
+        node: &NodeName,
+        summary: &Summary,
+        halt: &CancellationToken,
+    ) -> Result<(), Error> {
+        let snapshot = self.snapshot()?;
+        self.on_nodes(summary, halt, || snapshot.upload(self.engine.provider, node)).await
     }
 
     /// Found once a round. The checksums of downloads are pinned before any node uses them.

@@ -2,18 +2,15 @@
 
 mod hook;
 mod install;
+mod requests;
 
 use std::collections::BTreeMap;
 
 use futures::future::join_all;
 use jiff::Timestamp;
 use kubewright_node::etcd::{self, EtcdId, Founding};
-use kubewright_node::{
-    Answer, ClusterId, Cpu, Credentials, Failure, FailureKind, JoinToken, NodeName, Request, Role,
-};
-use kubewright_plan::{
-    Action, ClusterAction, Formation, NodeAction, Record, Step, Summary, Topology,
-};
+use kubewright_node::{ClusterId, Cpu, Failure, FailureKind, JoinToken, NodeName, Request};
+use kubewright_plan::{Action, Formation, NodeAction, Record, Step, Summary, Topology};
 use kubewright_store::{Backend, State};
 use tokio::sync::{Mutex, Semaphore};
 use tokio_util::sync::CancellationToken;
@@ -65,8 +62,7 @@ impl<'a, P: Provider, B: Backend> Round<'a, P, B> {
             Action::Provider(change) => self.change(change, summary, halt).await,
             Action::RecordFounders => {
                 let founders = self.topology()?.control_planes.clone();
-                let attempt = self.state().await?.record.formation.next_attempt();
-                self.record(Formation::Founding(Founding { attempt, founders })).await
+                self.update(|record| record.formation.attempt_again(founders)).await
             }
             Action::Commit => {
                 let State { record, .. } = self.state().await?;
@@ -89,12 +85,25 @@ impl<'a, P: Provider, B: Backend> Round<'a, P, B> {
             Action::InstallSoftware(node, cpu) => {
                 self.install_software(node, *cpu, summary, halt).await
             }
+            Action::StageSoftware(node, cpu) => {
+                self.stage_software(node, *cpu, summary, halt).await
+            }
+            Action::Forecast => Err(out_of_order("a plan of its own")),
             Action::Hook { name, nodes } => self.run_hook(name, nodes, summary, halt).await,
             Action::Node(node, action) => {
-                self.call(node, self.node_request(node, *action).await?, summary, halt).await
+                let request = self.node_request(node, *action).await?;
+                if *action == NodeAction::Restore {
+                    self.upload_snapshot(node, summary, halt).await?;
+                }
+                match self.call(node, request, summary, halt).await {
+                    Err(Error::Step { step, source }) => {
+                        Err(Error::Step { step, source: requests::advise(node, *action, source) })
+                    }
+                    outcome => outcome,
+                }
             }
             Action::Cluster { via, action } => {
-                match self.call(via, self.cluster_request(action)?, summary, halt).await {
+                match self.call(via, self.cluster_request(action).await?, summary, halt).await {
                     Err(Error::Step { step, source }) => {
                         Err(Error::Step { step, source: self.explain(action, source).await })
                     }
@@ -136,7 +145,7 @@ impl<'a, P: Provider, B: Backend> Round<'a, P, B> {
     async fn record_formed(&self, etcd: EtcdId) -> Result<(), Error> {
         self.record(Formation::Formed {
             etcd,
-            founders: self.topology()?.control_planes.keys().cloned().collect(),
+            members: self.topology()?.control_planes.values().copied().collect(),
         })
         .await
     }
@@ -219,68 +228,10 @@ impl<'a, P: Provider, B: Backend> Round<'a, P, B> {
         etcd::formed(founding, |node| reports.get(node)?.present()?.etcd())
             .map_err(|why| Failure::transient(why.to_string()))
     }
-
-    async fn node_request(&self, node: &NodeName, action: NodeAction) -> Result<Request, Error> {
-        let intent = self.application()?.intent;
-        let State { record, keys } = self.state().await?;
-        Ok(match action {
-            NodeAction::Configure => {
-                let config = Box::new(intent.node_config(&record, self.topology()?, node));
-                let credentials = match config.role() {
-                    Role::ControlPlane => Credentials::ControlPlane(Box::new(keys)),
-                    Role::Worker => {
-                        Credentials::Worker { ca_certificate: keys.kubernetes.certificate }
-                    }
-                };
-                Request::Configure { config, credentials }
-            }
-            NodeAction::Reset => Request::Reset,
-            NodeAction::Found => Request::Found(founding(&record)?.clone()),
-            NodeAction::MarkFormed => match record.formation {
-                Formation::Formed { etcd, .. } => Request::MarkFormed(etcd),
-                _ => return Err(out_of_order("the commit point")),
-            },
-            NodeAction::Join => Request::Join {
-                token: self.token.clone(),
-                taints: intent.marks(node).taints.clone(),
-            },
-            NodeAction::AwaitServices => Request::AwaitServices,
-            NodeAction::AwaitAgent => Request::Report,
-        })
-    }
-
-    fn cluster_request(&self, action: &ClusterAction) -> Result<Request, Error> {
-        Ok(match action.clone() {
-            ClusterAction::SetUp => Request::SetUp,
-            ClusterAction::InstallAddon(addon) => Request::InstallAddon(addon),
-            ClusterAction::AllowJoins => Request::AllowJoins(self.token.clone()),
-            ClusterAction::MarkNode(node) => {
-                Request::MarkNode { marks: self.application()?.intent.marks(&node).clone(), node }
-            }
-            ClusterAction::ForgetNode(node) => Request::ForgetNode(node),
-            ClusterAction::AwaitNode(node) => Request::AwaitNode(node),
-            ClusterAction::AwaitDns => Request::AwaitDns,
-        })
-    }
-
-    /// The API knows only that a node is missing or NotReady. Its kubelet knows why.
-    async fn explain(&self, action: &ClusterAction, failure: Failure) -> Failure {
-        let (ClusterAction::AwaitNode(node) | ClusterAction::MarkNode(node)) = action else {
-            return failure;
-        };
-        let Ok(State { record, .. }) = self.state().await else { return failure };
-        match agent::call(self.engine.provider, &record.id, node, Request::KubeletLog).await {
-            Ok(Answer::Log(log)) => failure.with_log(log),
-            _ => failure,
-        }
-    }
 }
 
 fn founding(record: &Record) -> Result<&Founding, Error> {
-    match &record.formation {
-        Formation::Founding(founding) => Ok(founding),
-        _ => Err(out_of_order("the record of the founders")),
-    }
+    record.formation.founding().ok_or_else(|| out_of_order("the record of the founders"))
 }
 
 fn out_of_order(needed: &str) -> Error {

@@ -1,19 +1,18 @@
 //! `apply` and `destroy`: lock, plan, ask, run.
 
 use kubewright_engine::{Approval, Engine, Goal, Kit, Provider};
+use kubewright_node::Location;
 use kubewright_plan::{Action, Extent, HookBody, Impact, Intent, Plan};
 use kubewright_store::{Place, Store};
-use tokio_util::sync::CancellationToken;
 
 use super::session::Session;
 use super::{key, plan};
 use crate::args::{Apply, Checks, Destroy, Until};
-use crate::error::{Error, Result};
-use crate::interaction::{command_with, confirm};
+use crate::error::Result;
 use crate::project::Project;
 use crate::providers::{self, with_provider};
 use crate::saved_plan::SavedPlan;
-use crate::{home, show};
+use crate::{backups, home, show};
 
 pub(super) async fn apply(project: &Project, options: &Apply) -> Result<()> {
     let saved = options.plan.as_deref().map(SavedPlan::read).transpose()?;
@@ -71,7 +70,10 @@ impl Order<'_> {
         }
         let report = session.show(&plan);
         if saved.is_none() && !report.changes.is_empty() {
-            approve(options, report.has(Impact::Destructive) > 0, &session.stop).await?;
+            let destroys = report.has(Impact::Destructive) > 0;
+            session
+                .approve("Make these changes?", options.yes, destroys && !options.allow_destroy)
+                .await?;
         }
         if makes_key {
             engine.encrypt_to(key::load_or_make(&home::key_source()?)?);
@@ -87,7 +89,7 @@ impl Order<'_> {
     }
 }
 
-fn runs_a_playbook<Change>(intent: &Intent, plan: &Plan<Change>) -> bool {
+pub(super) fn runs_a_playbook<Change>(intent: &Intent, plan: &Plan<Change>) -> bool {
     let mut playbooks =
         intent.hooks.iter().filter(|hook| matches!(hook.body, HookBody::Playbook(_)));
     playbooks.any(|hook| {
@@ -97,22 +99,9 @@ fn runs_a_playbook<Change>(intent: &Intent, plan: &Plan<Change>) -> bool {
     })
 }
 
-async fn approve(options: &Apply, destroys: bool, stop: &CancellationToken) -> Result<()> {
-    match (options.yes, destroys && !options.allow_destroy) {
-        (true, false) => Ok(()),
-        (true, true) => {
-            let command = command_with("--allow-destroy");
-            Err(Error::new("`--yes` alone does not cover destructive changes; nothing was changed")
-                .hint(format!("if you mean them, run `{command}`")))
-        }
-        (false, false) => confirm("Make these changes?", "--yes", stop).await,
-        (false, true) => confirm("Make these changes?", "--yes --allow-destroy", stop).await,
-    }
-}
-
 pub(super) async fn destroy(project: &Project, options: &Destroy) -> Result<()> {
-    Session::hold(project, "destroy", options.reporting, async |session| {
-        let (store, connection) = session.open(&options.waive).await?;
+    Session::hold(project, "destroy", options.consent.reporting, async |session| {
+        let (store, connection) = session.open(&options.consent.waive).await?;
         with_provider!(connection, |provider| remove(session, options, provider, store))
     })
     .await
@@ -126,16 +115,31 @@ async fn remove(
 ) -> Result<()> {
     let spec = session.project.spec();
     let (name, goal, engine) = (&spec.name, Goal::Destroy(spec), Engine::new(provider, store));
-    let plan = session.unless_stopped(engine.plan(goal)).await?;
+    let Destroy { delete_backups, consent } = options;
+    let mut plan = session.unless_stopped(engine.plan(goal)).await?;
+    let (project, record) = (session.project, engine.record().await);
+    let is_on_nodes = matches!(project.backup_location(None), Ok(Some(Location::Folder(_))));
+    if is_on_nodes && !delete_backups && providers::is_local(spec) {
+        plan.warnings.push("the backups are on the nodes, and go with them".to_owned());
+    }
     if !plan.steps.is_empty() {
         session.show(&plan);
-        if !options.yes {
-            let question = format!("Destroy the cluster {name} and all its data?");
-            confirm(&question, "--yes", &session.stop).await?;
-        }
+        let backups = if *delete_backups { ", its backups included" } else { "" };
+        let question = format!("Destroy the cluster {name} and all its data{backups}?");
+        session.approve(&question, consent.yes, false).await?;
+    }
+    // Before, while the state still says which are ours; and after, when no more can be taken.
+    let doomed = record.as_ref().filter(|_| *delete_backups);
+    if let Some(record) = doomed {
+        session.unless_stopped(backups::delete(project, provider, record)).await?;
     }
     session.run(&engine, goal, &Approval::Everything).await?;
-    let exception = if options.waive.is_empty() { "" } else { ", on the hosts that answered" };
-    show::note(format_args!("Nothing is left of the cluster {name}{exception}."));
+    if let Some(record) = doomed.filter(|_| !is_on_nodes) {
+        backups::delete(project, provider, record).await?;
+    }
+    let exception = if consent.waive.is_empty() { "" } else { ", on the hosts that answered" };
+    let kept =
+        if spec.backup.is_some() && doomed.is_none() { " No backup was deleted." } else { "" };
+    show::note(format_args!("Nothing is left of the cluster {name}{exception}.{kept}"));
     Ok(())
 }

@@ -1,6 +1,8 @@
 //! One function for each command.
 
+mod backup;
 mod bundle;
+mod certs;
 mod change;
 mod file;
 mod key;
@@ -8,12 +10,15 @@ mod kubeconfig;
 mod output;
 mod plan;
 mod reach;
+mod recover;
+mod replace;
+mod restore;
 mod session;
 mod status;
 
 use clap::CommandFactory as _;
 
-use crate::args::{Arguments, Command, Key, State};
+use crate::args::{Arguments, Backup, Certs, Command, Key, State};
 use crate::error::Result;
 use crate::project::Project;
 use crate::{Exit, show, state};
@@ -27,6 +32,19 @@ pub(crate) async fn run(Arguments { file, command }: Arguments) -> Result<Exit> 
         Command::Init(options) => file::init(&file, &options),
         Command::Apply(options) => Box::pin(change::apply(&project()?, &options)).await,
         Command::Destroy(options) => Box::pin(change::destroy(&project()?, &options)).await,
+        Command::Replace(options) => Box::pin(replace::replace(&project()?, &options)).await,
+        Command::Restore(options) => Box::pin(restore::restore(&project()?, &options)).await,
+        Command::Backup(Backup::Create(reporting)) => backup::create(&project()?, reporting).await,
+        Command::Backup(Backup::List { origin, reporting }) => {
+            backup::list(&project()?, &origin, reporting).await
+        }
+        Command::Certs(Certs::List(reporting)) => certs::list(&project()?, reporting).await,
+        Command::Certs(Certs::Renew(consent)) => {
+            Box::pin(certs::renew(&project()?, &consent)).await
+        }
+        Command::State(State::Recover(options)) => {
+            Box::pin(recover::recover(&project()?, &options)).await
+        }
         Command::Kubeconfig(options) => kubeconfig::print(&project()?, &options).await,
         Command::Ssh(options) => reach::ssh(&project()?, &options).await,
         Command::SshConfig => reach::ssh_config(&project()?).await,

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::args::{Format, Reporting};
 use crate::error::{Error, Result};
-use crate::interaction::stop_on_signal;
+use crate::interaction::{command_with, confirm, stop_on_signal};
 use crate::project::Project;
 use crate::providers::{self, Connection};
 use crate::show::plan::PlanReport;
@@ -67,6 +67,22 @@ impl<'a> Session<'a> {
         show::note(report.text());
         show::warnings(report.warnings);
         report
+    }
+
+    /// `needs_more` if the plan destroys machines, and no flag has allowed that.
+    pub(super) async fn approve(&self, question: &str, yes: bool, needs_more: bool) -> Result<()> {
+        match (yes, needs_more) {
+            (true, false) => Ok(()),
+            (true, true) => {
+                let command = command_with("--allow-destroy");
+                Err(Error::new(
+                    "`--yes` alone does not cover destructive changes; nothing was changed",
+                )
+                .hint(format!("if you mean them, run `{command}`")))
+            }
+            (false, false) => confirm(question, "--yes", &self.stop).await,
+            (false, true) => confirm(question, "--yes --allow-destroy", &self.stop).await,
+        }
     }
 
     /// With `-o json`, ends by printing the changes that were made.

@@ -41,10 +41,13 @@ impl StatusReport {
         if let Some(EtcdHealth { members, healthy_members, .. }) = self.health.etcd {
             facts.push(("etcd", format!("{healthy_members} of {members} members healthy")));
         }
-        if let Some(Certificate { name, expires }) = &self.health.first_certificate_expiry {
+        if let Some(Certificate { name, expires, .. }) = &self.health.first_certificate_expiry {
             let day = expires.strftime("%F");
             facts.push(("Certificates", format!("the first to expire is {name}, on {day}")));
         }
+        facts.extend(
+            self.health.newest_backup.iter().map(|newest| ("Newest backup", newest.name.clone())),
+        );
         let drift = match &self.drift {
             None => "unknown".to_owned(),
             Some(drift) if drift.is_empty() => "none".to_owned(),

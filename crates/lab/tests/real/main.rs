@@ -5,6 +5,7 @@ mod highly_available;
 mod hosts;
 mod interruptions;
 mod neighbours;
+mod operations;
 
 use kubewright_lab::{Cluster, docker, eventually};
 

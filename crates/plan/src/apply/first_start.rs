@@ -4,9 +4,7 @@ use kubewright_node::etcd;
 use kubewright_node::{ClusterReport, NodeName, Phase, Role};
 
 use super::Planner;
-use crate::{
-    Action, Formation, Impact, Infrastructure, NodeAction, Refusal, StepId, Summary, Verb,
-};
+use crate::{Action, Impact, Infrastructure, Mission, NodeAction, Refusal, StepId, Summary, Verb};
 
 impl<I: Infrastructure> Planner<'_, I> {
     pub(super) fn first_start(&mut self) {
@@ -16,13 +14,19 @@ impl<I: Infrastructure> Planner<'_, I> {
         let founders: Vec<&NodeName> = self.intent.roster.with_role(Role::ControlPlane).collect();
         let resets =
             (!self.founders_are_ready_to_commit(&founders)).then(|| self.reset_all(&founders));
-        self.prepare_workers_and_run_hooks();
-        let started = resets.map(|resets| self.start_all(&founders, resets)).unwrap_or_default();
+        self.prepare(&self.joiners(Role::Worker), &self.staying());
+        let start = |resets| self.start_all(&founders, resets, NodeAction::Found);
+        let started = resets.map(start).unwrap_or_default();
+        let marked = self.commit(&founders, started);
+        self.fill(founders[0], &ClusterReport::default(), marked);
+    }
+
+    /// Gives the steps after which each founder knows of it.
+    pub(super) fn commit(&mut self, founders: &[&NodeName], started: Vec<StepId>) -> Vec<StepId> {
         let summary = Summary::new(Verb::Create, "cluster", &self.intent.spec.name)
             .with_detail("the commit point: from here on, no control plane is reset");
         let commit = self.draft.add(Action::Commit, summary, started);
-        let marked = founders.iter().map(|node| self.mark_formed(node, Some(commit))).collect();
-        self.fill(founders[0], &ClusterReport::default(), marked);
+        founders.iter().map(|node| self.mark_formed(node, Some(commit))).collect()
     }
 
     /// The state may be a copy from before the commit point. The nodes' word then counts, or a
@@ -47,8 +51,8 @@ impl<I: Infrastructure> Planner<'_, I> {
         true
     }
 
-    fn founders_are_ready_to_commit(&self, founders: &[&NodeName]) -> bool {
-        let Formation::Founding(founding) = self.formation() else { return false };
+    pub(super) fn founders_are_ready_to_commit(&self, founders: &[&NodeName]) -> bool {
+        let Some(founding) = self.formation().founding() else { return false };
         let is_sound = |node: &&NodeName| {
             self.is_configured(node)
                 && self.report(node).is_some_and(|report| {
@@ -76,19 +80,23 @@ impl<I: Infrastructure> Planner<'_, I> {
         resets
     }
 
-    fn start_all(&mut self, founders: &[&NodeName], resets: Vec<StepId>) -> Vec<StepId> {
+    pub(super) fn start_all(
+        &mut self,
+        founders: &[&NodeName],
+        resets: Vec<StepId>,
+        start: NodeAction,
+    ) -> Vec<StepId> {
         // No founder starts before all are reset, or its kubelet could register with an old API server.
         let summary = Summary::new(Verb::Update, "state", &self.intent.spec.name)
             .with_detail("record the founders");
         let recorded = self.draft.add(Action::RecordFounders, summary, resets);
         let found = |node: &&NodeName| {
             let after = self.prepared.get(*node).copied().into_iter().chain([recorded]);
-            self.on_node(
-                node,
-                NodeAction::Found,
-                Summary::of_node(Verb::Start, "control-plane", node),
-                after,
-            )
+            let mut summary = Summary::of_node(Verb::Start, "control-plane", node);
+            if let Mission::Restore(backup) = &self.intent.mission {
+                summary = summary.with_detail(format!("from the backup {backup}"));
+            }
+            self.on_node(node, start, summary, after)
         };
         founders.iter().map(found).collect()
     }

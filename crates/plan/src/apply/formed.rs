@@ -1,172 +1,150 @@
-//! What comes after the commit point: workers, labels and taints, add-ons, and the wait for health.
+//! The order in which a formed cluster is brought to what the file says. Each disruption is a stage
+//! of its own, so the cluster's health is observed again before the next.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use kubewright_node::{
-    Addon, ClusterReport, KubernetesNode, NodeName, Phase, PodNetwork, Role, Taint,
-};
-
-use kubewright_spec::HookStage;
+use kubewright_node::etcd::EtcdId;
+use kubewright_node::{Addon, Depth, NodeName, Phase, Role};
 
 use super::Planner;
-use crate::{Action, ClusterAction, Impact, Infrastructure, NodeAction, StepId, Summary, Verb};
+use crate::{Action, ClusterAction, Infrastructure, Mission, NodeAction, StepId, Summary, Verb};
 
-/// The way into the cluster's API for the steps of one plan.
-struct Api<'a> {
-    via: &'a NodeName,
-    survey: &'a ClusterReport,
-    /// The steps after which every control plane knows that the cluster is formed.
-    formed: Vec<StepId>,
-}
-
-impl<I: Infrastructure> Planner<'_, I> {
-    pub(super) fn keep_formed(&mut self) {
-        let mut marked = Vec::new();
-        for (node, seat) in self.intent.roster.iter() {
-            let Some(report) = self.report(node) else { continue };
-            if seat.role() == Role::ControlPlane || *report.phase() == Phase::Joined {
-                self.reconfigure(node);
-            }
-            if matches!(report.phase(), Phase::Founded { .. }) {
-                marked.push(self.mark_formed(node, None));
-            }
-            if !report.down.is_empty() {
-                let summary = Summary::of_node(Verb::Wait, "services", node)
-                    .with_detail(report.down.join(", "));
-                self.on_node(node, NodeAction::AwaitServices, summary, []);
-            }
-        }
-        match self.inventory.cluster.present() {
-            Some((via, survey)) => {
-                self.prepare_workers_and_run_hooks();
-                self.fill(via, survey, marked);
-            }
+impl<'a, I: Infrastructure> Planner<'a, I> {
+    pub(super) fn keep_formed(&mut self, etcd: &EtcdId) {
+        self.change_in_place();
+        self.mend_control_planes();
+        let (Some(via), Some(survey)) = (self.via(), self.inventory.survey()) else {
             // With the API unseen, an empty plan would be a lie. This wait makes `apply` look again.
-            None => {
-                if let Some(node) = self.intent.roster.with_role(Role::ControlPlane).next() {
-                    let summary = Summary::new(Verb::Wait, "api", &self.intent.spec.name);
-                    self.on_node(node, NodeAction::AwaitServices, summary, []);
-                }
+            let mut members =
+                self.machines_with(Role::ControlPlane).filter(|node| self.is_live(node));
+            if let Some(node) = members.next() {
+                let summary = Summary::new(Verb::Wait, "api", &self.intent.spec.name);
+                self.on_node(node, NodeAction::AwaitQuorum, summary, []);
+            }
+            return;
+        };
+        self.remove_dead_members(etcd);
+        self.join_control_planes(survey);
+        // One that stayed behind would be older than the kubelets, and two cannot restart safely.
+        if self.has_older_control_plane() || self.restarts_a_control_plane() {
+            self.remove_control_planes();
+        }
+        self.prepare_upgrade();
+        self.restart_control_planes(Depth::ControlPlane);
+        self.restart_control_planes(Depth::Node);
+
+        let (mut nodes, prepared) = (self.staying(), self.joiners(Role::ControlPlane));
+        nodes.retain(|node| !prepared.contains(node));
+        self.prepare(&self.joiners(Role::Worker), &nodes);
+        self.fill(via, survey, Vec::new());
+        self.draft.next_stage();
+        self.remove_workers();
+        self.remove_control_planes();
+        self.restart_workers();
+    }
+
+    fn change_in_place(&mut self) {
+        for node in self
+            .inventory
+            .machines
+            .keys()
+            .filter(|node| !self.removed.contains(node))
+            .collect::<Vec<_>>()
+        {
+            match self.phase(node) {
+                Some(Phase::Founded { .. }) => drop(self.mark_formed(node, None)),
+                Some(Phase::Idle) | None => {}
+                Some(_) if self.is_kept(node) => self.reconfigure(node),
+                Some(_) => self.update_api_servers(node),
             }
         }
+        self.draft.next_stage();
     }
 
-    /// Adds all that the surveyed cluster lacks.
-    pub(super) fn fill(&mut self, via: &NodeName, survey: &ClusterReport, formed: Vec<StepId>) {
-        let (intent, api) = (self.intent, Api { via, survey, formed });
-        let set_up = (!survey.set_up).then(|| {
-            let summary =
-                Summary::new(Verb::Create, "kubeadm-configuration", &self.intent.spec.name);
-            self.through(&api, ClusterAction::SetUp, summary, [])
+    pub(super) fn is_replacing(&self) -> bool {
+        matches!(self.intent.mission, Mission::Replace { .. })
+    }
+
+    pub(super) fn is_live(&self, node: &NodeName) -> bool {
+        self.phase(node).is_some_and(Phase::is_live)
+    }
+
+    /// A node that runs, stays, and is to be kept as the file says.
+    pub(super) fn is_kept(&self, node: &NodeName) -> bool {
+        !self.is_replacing() && self.is_live(node) && self.departure(node).is_none()
+    }
+
+    /// The nodes that this command is about, and that the cluster will have.
+    pub(super) fn staying(&self) -> Vec<&'a NodeName> {
+        let rebuilds = self.rebuilds();
+        let stays = |node: &&NodeName| self.intent.concerns(node) && self.departure(node).is_none();
+        self.intent.roster.names().filter(|_| rebuilds).filter(stays).collect()
+    }
+
+    pub(super) fn joiners(&self, role: Role) -> Vec<&'a NodeName> {
+        let mut nodes = self.staying();
+        nodes.retain(|node| {
+            self.intent.roster.seat(node).is_some_and(|seat| seat.role() == role)
+                && matches!(self.phase(node), Some(Phase::Idle | Phase::Joining))
         });
-        if let Some(installed) = self.addon(&api, Addon::KubeProxy) {
-            // A kube-proxy that cannot start would otherwise show only as DNS that never answers.
-            let summary = Summary::new(Verb::Wait, "addon", Addon::KubeProxy);
-            self.on_node(via, NodeAction::AwaitServices, summary, [installed]);
-        }
-        let coredns = self.addon(&api, Addon::Coredns);
-        let joins = self.join_workers(&api, set_up);
-
-        let readying =
-            |node: &NodeName| (node.clone(), self.make_ready(&api, node, joins.get(node).copied()));
-        let ready: BTreeMap<_, _> = intent.roster.names().map(readying).collect();
-        let dns = (self.has_pod_network() && (coredns.is_some() || !survey.dns_ready)).then(|| {
-            let summary = Summary::new(Verb::Wait, "addon", Addon::Coredns);
-            self.through(&api, ClusterAction::AwaitDns, summary, coredns)
-        });
-        self.hooks(HookStage::AfterReady, |node| {
-            ready[node].iter().chain(&dns).chain(&api.formed).copied().collect()
-        });
+        nodes
     }
 
-    fn has_pod_network(&self) -> bool {
-        self.intent.network().plugin == PodNetwork::Vxlan
+    /// The control plane through which the cluster is changed: one that stays, if there is one.
+    pub(super) fn via(&self) -> Option<&'a NodeName> {
+        self.membership.as_ref().and(self.inventory.survey())?;
+        let serves = |node: &&NodeName| {
+            self.report(node).is_some_and(|report| {
+                report.api_ready()
+                    && matches!(report.phase(), Phase::Formed { .. } | Phase::Founded { .. })
+            })
+        };
+        let serving = self.machines_with(Role::ControlPlane).filter(serves);
+        serving.min_by_key(|node| self.departure(node).is_some())
     }
 
-    /// Gives the steps after which the node has its labels and taints, and takes pods.
-    fn make_ready(&mut self, api: &Api<'_>, node: &NodeName, join: Option<StepId>) -> Vec<StepId> {
-        let mut steps = Vec::new();
-        let registered = api.survey.nodes.get(node).filter(|_| join.is_none());
-        let marks = self.intent.marks(node);
-        if registered.is_none_or(|live| !live.has_exactly(marks)) {
-            let evicts = registered.is_some_and(|live| newly_evicts(live, &marks.taints));
-            let impact = if evicts { Impact::Disruptive } else { Impact::Additive };
-            let summary =
-                Summary::of_node(Verb::Update, "labels-and-taints", node).with_impact(impact);
-            steps.push(self.through(api, ClusterAction::MarkNode(node.clone()), summary, join));
-        }
-        if self.has_pod_network() && registered.is_none_or(|live| !live.ready) {
-            let summary = Summary::of_node(Verb::Wait, "node", node);
-            steps.push(self.through(api, ClusterAction::AwaitNode(node.clone()), summary, join));
-        }
-        steps
-    }
-
-    fn through(
+    pub(super) fn on_cluster(
         &mut self,
-        api: &Api<'_>,
         action: ClusterAction,
         summary: Summary,
         after: impl IntoIterator<Item = StepId>,
     ) -> StepId {
-        let after = after.into_iter().chain(api.formed.iter().copied());
-        self.draft.add(Action::Cluster { via: api.via.clone(), action }, summary, after)
+        let via = self.via().expect("the cluster is changed only while it serves").clone();
+        self.draft.add(Action::Cluster { via, action }, summary, after)
     }
 
-    fn addon(&mut self, api: &Api<'_>, addon: Addon) -> Option<StepId> {
-        let verb = match api.survey.addons.get(&addon) {
-            None => Verb::Create,
-            Some(installed) if *installed != self.config(api.via)?.addon_digest(addon) => {
-                Verb::Update
-            }
-            Some(_) => return None,
-        };
-        // The agent makes the add-on from the configuration on its node.
-        let after = self.prepared.get(api.via).copied();
-        Some(self.through(
-            api,
-            ClusterAction::InstallAddon(addon),
-            Summary::new(verb, "addon", addon),
-            after,
-        ))
+    /// Something of its own is down. kube-proxy is the cluster's, and may wait for a later stage.
+    pub(super) fn is_ailing(&self, node: &NodeName) -> bool {
+        let kube_proxy = Addon::KubeProxy.to_string();
+        self.report(node).is_none_or(|report| report.down.iter().any(|down| *down != kube_proxy))
     }
 
-    fn join_workers(
-        &mut self,
-        api: &Api<'_>,
-        set_up: Option<StepId>,
-    ) -> BTreeMap<NodeName, StepId> {
-        let mut joins = BTreeMap::new();
-        let mut token = None;
-        for node in self.intent.roster.with_role(Role::Worker) {
-            let Some(phase @ (Phase::Idle | Phase::Joining)) = self.phase(node) else { continue };
-
-            let allowed = *token.get_or_insert_with(|| {
-                let summary = Summary::new(Verb::Create, "join-token", &self.intent.spec.name);
-                self.through(api, ClusterAction::AllowJoins, summary, [])
-            });
-            // An idle machine has never registered, so a Node of its name is that of a lost one.
-            let forgotten =
-                (*phase == Phase::Idle && api.survey.nodes.contains_key(node)).then(|| {
-                    let summary = Summary::of_node(Verb::Delete, "node", node)
-                        .with_detail("its machine is gone");
-                    self.through(api, ClusterAction::ForgetNode(node.clone()), summary, [])
-                });
-            let after = [Some(allowed), set_up, forgotten, self.prepared.get(node).copied()]
-                .into_iter()
-                .flatten();
-            let join = self.on_node(
-                node,
-                NodeAction::Join,
-                Summary::of_node(Verb::Start, "worker", node),
-                after,
-            );
-            joins.insert(node.clone(), join);
+    pub(super) fn await_services(&mut self, node: &NodeName) {
+        let down = self.report(node).filter(|_| self.is_live(node)).map(|report| &report.down);
+        if let Some(down) = down.filter(|down| !down.is_empty()) {
+            let summary =
+                Summary::of_node(Verb::Wait, "services", node).with_detail(down.join(", "));
+            self.on_node(node, NodeAction::AwaitServices, summary, []);
         }
-        joins
     }
-}
 
-fn newly_evicts(live: &KubernetesNode, wanted: &BTreeSet<Taint>) -> bool {
-    wanted.difference(&live.marks.taints).any(|taint| taint.effect == "NoExecute")
+    /// A stage that holds up the next until the nodes of these roles are well. Those whose own
+    /// restart is still to come are not waited for: it may be what mends them, and they go first.
+    pub(super) fn health_gate(&mut self, roles: &[Role]) {
+        let nodes: Vec<_> = roles.iter().flat_map(|role| self.machines_with(*role)).collect();
+        for node in nodes {
+            let is_watched = self.is_live(node)
+                && self.departure(node).is_none()
+                && self.reasons(node, Depth::Node).is_empty();
+            let registered = self.inventory.survey().and_then(|survey| survey.nodes.get(node));
+            if is_watched && self.is_ailing(node) {
+                self.await_services(node);
+            } else if is_watched
+                && self.has_pod_network()
+                && registered.is_some_and(|live| !live.ready)
+            {
+                let summary = Summary::of_node(Verb::Wait, "node", node);
+                self.on_cluster(ClusterAction::AwaitNode(node.clone()), summary, []);
+            }
+        }
+        self.draft.next_stage();
+    }
 }

@@ -1,14 +1,20 @@
 //! The reasons for which `apply` does nothing at all.
 
-use kubewright_node::etcd::EtcdId;
-use kubewright_node::{NodeName, Phase, Role};
+use std::collections::BTreeSet;
+use std::net::Ipv4Addr;
+
+use kubewright_node::etcd::{EtcdId, quorum};
+use kubewright_node::{Fact, NodeName, Phase, Role};
 
 use super::Planner;
-use crate::{Formation, Infrastructure, Record, Refusal};
+use crate::{Formation, Infrastructure, Mission, Record, Refusal, Retirement};
 
 impl<I: Infrastructure> Planner<'_, I> {
     pub(super) fn guard(&mut self) {
-        for refusal in self.inventory.infrastructure.unfit() {
+        // Taking a dead node out must not wait for the file or the other hosts to be in order.
+        for refusal in
+            self.rebuilds().then(|| self.inventory.infrastructure.unfit()).unwrap_or_default()
+        {
             self.draft.refuse(refusal);
         }
         let namesakes = self.inventory.infrastructure.namesakes();
@@ -21,7 +27,8 @@ impl<I: Infrastructure> Planner<'_, I> {
             });
         }
         let Some(record) = self.record else { return };
-        self.guard_pins(record);
+        self.guard_provider(record);
+        self.guard_mission();
         for (node, machine) in &self.inventory.machines {
             if self.intent.roster.seat(node).is_some_and(|seat| seat.role() != machine.seat.role())
             {
@@ -36,24 +43,21 @@ impl<I: Infrastructure> Planner<'_, I> {
             }
         }
         match &record.formation {
-            Formation::Unformed | Formation::Founding(_) => {}
+            Formation::Unformed | Formation::Founding(_) | Formation::Restoring(_) => {}
             Formation::Destroying => self.draft.refuse(Refusal::HalfDestroyed),
-            Formation::Formed { etcd, founders } => {
-                let wanted = self.intent.roster.with_role(Role::ControlPlane).count();
-                if wanted != founders.len() {
-                    self.draft.refuse(Refusal::ControlPlaneCountChanged {
-                        running: founders.len(),
-                        wanted,
-                    });
-                }
-                for node in founders {
-                    self.guard_control_plane(node, etcd);
+            Formation::Formed { etcd, members } => {
+                self.guard_quorum(members);
+                for node in self.inventory.machines.keys() {
+                    self.guard_node(node, etcd);
                 }
             }
         }
+        if !self.is_replacing() && self.draft.plan.refusals.is_empty() {
+            self.guard_upgrade();
+        }
     }
 
-    fn guard_pins(&mut self, record: &Record) {
+    fn guard_provider(&mut self, record: &Record) {
         let provider = self.intent.spec.provider.kind().to_string();
         if provider != record.provider {
             self.draft.refuse(Refusal::ProviderChanged {
@@ -61,26 +65,83 @@ impl<I: Infrastructure> Planner<'_, I> {
                 wanted: provider,
             });
         }
-        let (running, wanted) =
-            (record.release.kubernetes.clone(), self.intent.spec.kubernetes.version.to_string());
-        if running != wanted {
-            self.draft.refuse(Refusal::VersionChanged { running, wanted });
+    }
+
+    fn guard_mission(&mut self) {
+        let is_restoring = matches!(self.formation(), Formation::Restoring(_));
+        let refusals: Vec<_> = match &self.intent.mission {
+            Mission::Restore(_) if is_restoring => {
+                let nodes = self.inventory.machines.keys();
+                nodes.filter_map(|node| self.doubt_about(node)).collect()
+            }
+            _ if is_restoring => vec![Refusal::RestoreUnfinished],
+            Mission::Apply | Mission::Restore(_) => Vec::new(),
+            Mission::Replace { .. } if self.via().is_none() => vec![Refusal::NoQuorum],
+            Mission::Replace { node, .. } if self.retirement(node).is_none() => Vec::new(),
+            Mission::Replace { node, .. } => {
+                // A sound node can wait until its replacement can be made like the others.
+                let can_wait =
+                    self.is_live(node) && !self.is_ailing(node) && self.has_pending_changes();
+                self.doubt_about(node)
+                    .or(can_wait.then_some(Refusal::PendingChanges))
+                    .into_iter()
+                    .collect()
+            }
+        };
+        for refusal in refusals {
+            self.draft.refuse(refusal);
         }
     }
 
-    fn guard_control_plane(&mut self, node: &NodeName, recorded: &EtcdId) {
+    /// Whether it answers is not what the user has said.
+    fn doubt_about(&self, node: &NodeName) -> Option<Refusal> {
+        let is_said_gone = self.retirement(node) == Some(Retirement::Gone);
+        match self.inventory.reports.get(node)? {
+            Fact::Present(_) if is_said_gone => Some(Refusal::NotGone(node.clone())),
+            Fact::Unknown(cause) if !is_said_gone => {
+                Some(Refusal::NoAnswer { node: node.clone(), cause: cause.clone() })
+            }
+            _ => None,
+        }
+    }
+
+    fn guard_quorum(&mut self, recorded: &BTreeSet<Ipv4Addr>) {
+        if self.membership.is_some() {
+            return;
+        }
+        let (members, lost) =
+            (recorded.len(), recorded.iter().filter(|member| self.is_lost(**member)).count());
+        let may_hold_data =
+            |node: &NodeName| self.phase(node) != Some(&Phase::Idle) && !self.is_gone(node);
+        if members > 0 && members - lost < quorum(members) {
+            self.draft.refuse(Refusal::QuorumLost { lost, members });
+        } else if !self.machines_with(Role::ControlPlane).any(may_hold_data) {
+            self.draft.refuse(Refusal::NoQuorum);
+        }
+    }
+
+    fn guard_node(&mut self, node: &NodeName, recorded: &EtcdId) {
+        if self.is_live(node) {
+            for section in
+                self.differences(node).into_iter().filter(|section| section.depth().is_none())
+            {
+                self.draft.refuse(Refusal::Fixed(section));
+            }
+        }
         let running_in =
             self.report(node).and_then(|report| report.etcd()).map(|status| &status.cluster);
         let found = match self.phase(node) {
-            // Starting it again could found a second cluster.
-            Some(Phase::Idle | Phase::Founding | Phase::Joining | Phase::Joined) => {
-                return self.draft.refuse(Refusal::ControlPlaneLost(node.clone()));
+            // Another copy of the state has begun it.
+            Some(Phase::Halting | Phase::Founding) if self.retirement(node).is_none() => {
+                return self.draft.refuse(Refusal::RestoreUnfinished);
             }
             Some(Phase::Quarantined { found, .. }) => Some(found),
             Some(Phase::Formed { etcd }) => running_in.or(Some(etcd)),
-            Some(Phase::Founded { .. }) | None => running_in,
+            _ => running_in,
         };
-        if let Some(found) = found.filter(|found| *found != recorded) {
+        // With a quorum of its own, the cluster can do without it.
+        let is_dispensable = self.retirement(node).is_some() && self.membership.is_some();
+        if let Some(found) = found.filter(|found| *found != recorded && !is_dispensable) {
             self.draft.refuse(Refusal::ForeignEtcd {
                 node: node.clone(),
                 found: found.clone(),

@@ -1,5 +1,7 @@
 //! Runs each hook on the nodes that have not had it as it is now.
 
+use std::collections::BTreeSet;
+
 use kubewright_node::NodeName;
 use kubewright_spec::HookStage;
 
@@ -8,10 +10,18 @@ use crate::{Action, Hook, HookBody, Infrastructure, StepId, Summary, Verb};
 
 impl<I: Infrastructure> Planner<'_, I> {
     /// On each node, a hook waits for the one before it, and for the steps that `after` gives.
-    pub(super) fn hooks(&mut self, stage: HookStage, after: impl Fn(&NodeName) -> Vec<StepId>) {
-        let intent = self.intent;
+    pub(super) fn hooks(
+        &mut self,
+        stage: HookStage,
+        among: &[&NodeName],
+        after: impl Fn(&NodeName) -> Vec<StepId>,
+    ) {
+        let (intent, among) = (self.intent, among.iter().copied().collect::<BTreeSet<_>>());
         for hook in intent.hooks.iter().filter(|hook| hook.stage == stage) {
-            let nodes = intent.nodes_of(hook).filter(|node| self.is_due(hook, node)).cloned();
+            let nodes = intent
+                .nodes_of(hook)
+                .filter(|node| among.contains(node) && self.is_due(hook, node))
+                .cloned();
             // A playbook may span hosts, so it gets all of them in one run.
             let runs: Vec<Vec<NodeName>> = match hook.body {
                 HookBody::Script(_) => nodes.map(|node| vec![node]).collect(),

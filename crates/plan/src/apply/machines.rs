@@ -1,14 +1,38 @@
 //! The first stage: the cluster's identity, the provider's resources, and an agent on each machine.
 
-use std::collections::BTreeSet;
-
-use kubewright_node::{Cpu, Digest, Fact, NodeName, Phase};
+use kubewright_node::{Cpu, Digest, Fact, NodeName, Phase, Role};
 
 use super::Planner;
-use crate::{Action, Formation, Infrastructure, NodeAction, Platform, Refusal, Summary, Verb};
+use crate::{
+    Action, Formation, Infrastructure, Memo, NodeAction, Platform, Refusal, Summary, Verb,
+};
 
 impl<I: Infrastructure> Planner<'_, I> {
+    /// A stage of its own, so that no machine is made or removed on the word of an old record.
+    pub(super) fn update_record(&mut self) {
+        let Some(record) = self.record else { return };
+        let mut note = |memo, detail: String| {
+            let summary = Summary::new(Verb::Update, "state", &record.name).with_detail(detail);
+            self.draft.add(Action::Remember(memo), summary, []);
+        };
+        for node in
+            record.retiring.keys().filter(|node| !self.inventory.machines.contains_key(node))
+        {
+            note(Memo::Retired(node.clone()), format!("note that the old {node} has gone"));
+        }
+        if let (Formation::Formed { members, .. }, Some(seen)) =
+            (&record.formation, &self.membership)
+            && *members != seen.voters
+        {
+            note(Memo::Members(seen.voters.clone()), "note the members of etcd".to_owned());
+        }
+        self.draft.next_stage();
+    }
+
     pub(super) fn infrastructure(&mut self) {
+        if !self.rebuilds() {
+            return;
+        }
         if self.record.is_none() {
             self.supply();
             let summary = Summary::new(Verb::Create, "identity", &self.intent.spec.name)
@@ -20,7 +44,7 @@ impl<I: Infrastructure> Planner<'_, I> {
     }
 
     fn recipients(&mut self) {
-        let Some(record) = self.record else { return };
+        let Some(record) = self.record.filter(|_| !self.is_replacing()) else { return };
         let (old, new) = (&record.recipients, self.intent.recipients());
         let added = new.difference(old).map(|key| format!("add {key}"));
         let removed = old.difference(&new).map(|key| format!("remove {key}"));
@@ -47,14 +71,17 @@ impl<I: Infrastructure> Planner<'_, I> {
     }
 
     pub(super) fn agents(&mut self) {
-        let roster = &self.intent.roster;
-        let surplus: BTreeSet<_> =
-            self.inventory.machines.keys().filter(|node| roster.seat(node).is_none()).collect();
-        for node in roster.names() {
+        for node in self.staying() {
             self.reach_agent(node);
         }
-        for node in surplus {
-            self.remove_surplus(node);
+        let departing =
+            [Role::ControlPlane, Role::Worker].map(|role| self.departing(role)).concat();
+        for node in departing {
+            if self.never_took_part(node) {
+                self.remove(node, None);
+            } else if !self.is_gone(node) {
+                self.reach_agent(node);
+            }
         }
     }
 
@@ -77,23 +104,17 @@ impl<I: Infrastructure> Planner<'_, I> {
         self.draft.add(action, summary, boot);
     }
 
-    /// A machine that the file no longer has goes only if it says itself that it never took part.
-    fn remove_surplus(&mut self, node: &NodeName) {
+    /// Such a machine goes with no drain, and only if it says so itself.
+    fn never_took_part(&self, node: &NodeName) -> bool {
         // Until the state catches up with a commit, its founders may not all have been told.
-        let may_be_formed = matches!(self.formation(), Formation::Formed { .. })
-            || self
-                .inventory
-                .machines
-                .keys()
-                .any(|other| self.phase(other).is_none_or(Phase::is_live));
-        match self.phase(node) {
-            None => self.reach_agent(node),
-            Some(phase) if *phase == Phase::Idle || !may_be_formed => {
-                self.inventory.infrastructure.remove_machine(node, &mut self.draft);
-            }
-            // The others are still being reached; the next round decides.
-            Some(phase) if !phase.is_live() && !self.draft.plan.steps.is_empty() => {}
-            Some(_) => self.draft.refuse(Refusal::NodeRemoved(node.clone())),
-        }
+        let may_be_formed = || {
+            !matches!(self.formation(), Formation::Unformed | Formation::Founding(_))
+                || self
+                    .inventory
+                    .machines
+                    .keys()
+                    .any(|other| self.phase(other).is_none_or(Phase::is_live))
+        };
+        self.phase(node).is_some_and(|phase| *phase == Phase::Idle || !may_be_formed())
     }
 }

@@ -1,19 +1,28 @@
-//! The plan of `apply`: guards, then machines, then the first start, then all that a formed cluster needs.
+//! The plan of `apply`, `replace` and `restore`: guards, then machines, then the first start, then
+//! all that a formed cluster needs.
 
+mod contents;
+mod departures;
 mod first_start;
 mod formed;
 mod guards;
 mod hooks;
 mod machines;
+mod members;
 mod preparation;
+mod restarts;
+mod restore;
+mod upgrade;
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 
+use kubewright_node::etcd::Membership;
 use kubewright_node::{Fact, NodeConfig, NodeName, NodeReport, Phase, PodNetwork, Role};
 
 use crate::{
     Action, Draft, Formation, Infrastructure, Intent, Inventory, NO_NETWORK_POLICY, NodeAction,
-    Plan, Record, Stage, StepId, Summary, Topology,
+    Plan, Record, StepId, Summary, Topology,
 };
 
 /// How far `apply` goes.
@@ -31,52 +40,81 @@ pub fn plan_apply<I: Infrastructure>(
     record: Option<&Record>,
     inventory: &Inventory<I>,
 ) -> Plan<I::Change> {
-    let mut planner =
-        Planner { intent, record, inventory, draft: Draft::new(), prepared: BTreeMap::new() };
-    planner.draft.plan.topology = topology(intent, inventory);
+    let intent = &Planner::new(intent, record, inventory).intent_with_spares();
+    let mut planner = Planner::new(intent, record, inventory);
     planner.guard();
     if !planner.draft.plan.refusals.is_empty() {
         return planner.draft.plan;
     }
     planner.warn();
+    if extent == Extent::Infrastructure {
+        planner.infrastructure();
+        return planner.draft.plan;
+    }
+    planner.update_record();
+    planner.take_out_the_gone();
     planner.infrastructure();
-    if extent == Extent::Cluster {
-        planner.agents();
-        planner.draft.stage = Stage::Cluster;
-        match planner.formation() {
-            Formation::Formed { .. } => planner.keep_formed(),
-            Formation::Unformed | Formation::Founding(_) | Formation::Destroying => {
-                planner.first_start();
-            }
+    planner.agents();
+    planner.draft.next_stage();
+    match planner.formation() {
+        Formation::Formed { etcd, .. } => planner.keep_formed(etcd),
+        Formation::Restoring(_) => planner.restore(),
+        Formation::Unformed | Formation::Founding(_) | Formation::Destroying => {
+            planner.first_start();
         }
     }
     planner.draft.plan
 }
 
-fn topology<I: Infrastructure>(intent: &Intent, inventory: &Inventory<I>) -> Option<Topology> {
-    let address = |node: &NodeName| Some((node.clone(), inventory.machines.get(node)?.address));
+fn topology<I: Infrastructure>(inventory: &Inventory<I>) -> Option<Topology> {
+    let addresses = |only: Option<Role>| {
+        let machines = inventory.machines.iter();
+        let machines = machines.filter(|(_, m)| only.is_none_or(|role| m.seat.role() == role));
+        machines.map(|(node, machine)| (node.clone(), machine.address)).collect()
+    };
     Some(Topology {
         host: inventory.infrastructure.host_kind(),
         api: inventory.infrastructure.api()?,
-        addresses: intent.roster.names().map(address).collect::<Option<_>>()?,
-        control_planes: intent
-            .roster
-            .with_role(Role::ControlPlane)
-            .map(address)
-            .collect::<Option<_>>()?,
+        addresses: addresses(None),
+        control_planes: addresses(Some(Role::ControlPlane)),
     })
 }
 
 struct Planner<'a, I: Infrastructure> {
     intent: &'a Intent,
     record: Option<&'a Record>,
+    /// The record as it is once the stages so far have run.
+    pins: Option<Cow<'a, Record>>,
     inventory: &'a Inventory<I>,
+    /// Absent without a quorum.
+    membership: Option<Membership>,
     draft: Draft<I::Change>,
     /// The last step that configures each node or runs a hook on it, where there is one.
     prepared: BTreeMap<NodeName, StepId>,
+    /// The machines that the stages so far remove.
+    removed: BTreeSet<NodeName>,
 }
 
 impl<'a, I: Infrastructure> Planner<'a, I> {
+    fn new(intent: &'a Intent, record: Option<&'a Record>, inventory: &'a Inventory<I>) -> Self {
+        let membership = record.and_then(|record| match &record.formation {
+            Formation::Formed { etcd, .. } => inventory.membership(etcd),
+            _ => None,
+        });
+        let mut draft = Draft::new();
+        draft.plan.topology = topology(inventory);
+        Self {
+            intent,
+            record,
+            pins: record.map(Cow::Borrowed),
+            inventory,
+            membership,
+            draft,
+            prepared: BTreeMap::new(),
+            removed: BTreeSet::new(),
+        }
+    }
+
     fn formation(&self) -> &'a Formation {
         self.record.map_or(&Formation::Unformed, |record| &record.formation)
     }
@@ -94,9 +132,16 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
         }
     }
 
-    /// Absent until every machine exists.
+    fn machines_with(&self, role: Role) -> impl Iterator<Item = &'a NodeName> + use<'a, I> {
+        let machines = self.inventory.machines.iter();
+        machines.filter(move |(_, machine)| machine.seat.role() == role).map(|(node, _)| node)
+    }
+
+    /// Absent for a node that has no machine yet, or that the file does not have.
     fn config(&self, node: &NodeName) -> Option<NodeConfig> {
-        Some(self.intent.node_config(self.record?, self.draft.plan.topology.as_ref()?, node))
+        self.intent.roster.seat(node).and(self.inventory.machines.get(node))?;
+        let topology = self.draft.plan.topology.as_ref()?;
+        Some(self.intent.node_config(self.pins.as_ref()?, topology, node))
     }
 
     fn is_configured(&self, node: &NodeName) -> bool {
@@ -117,7 +162,7 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
     }
 
     fn warn(&mut self) {
-        let is_new = !matches!(self.formation(), Formation::Formed { .. });
+        let is_new = matches!(self.formation(), Formation::Unformed | Formation::Founding(_));
         let has_policies =
             self.inventory.survey().is_some_and(|survey| survey.has_network_policies);
         match self.intent.network().plugin {
@@ -133,7 +178,9 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
             ));
         }
         for (node, report) in &self.inventory.reports {
-            if let Fact::Unknown(cause) = report {
+            if let Fact::Unknown(cause) = report
+                && !self.is_gone(node)
+            {
                 self.draft.warn(format!(
                     "{node} does not answer, so this plan may be incomplete: {cause}"
                 ));

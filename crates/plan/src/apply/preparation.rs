@@ -1,10 +1,10 @@
 //! A node's software and configuration.
 
-use kubewright_node::{NodeName, Phase, Release, Role};
+use kubewright_node::{Cpu, Depth, NodeName, Release, Section};
 use kubewright_spec::HookStage;
 
 use super::Planner;
-use crate::{Action, Infrastructure, NodeAction, Refusal, StepId, Summary, Supply, Verb};
+use crate::{Action, Infrastructure, NodeAction, Refusal, StepId, Summary, Supply, Topology, Verb};
 
 impl<'a, I: Infrastructure> Planner<'a, I> {
     /// Refuses if there is none.
@@ -13,13 +13,15 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
         self.intent.supply.as_ref().map_err(refuse).ok()
     }
 
-    fn install_software(&mut self, node: &NodeName, reset: Option<StepId>) -> Option<StepId> {
+    /// Refuses unless the artifacts hold the right software for this machine.
+    pub(super) fn supplied_cpu(&mut self, node: &NodeName) -> Option<Cpu> {
         let (supply, cpu) = (self.supply()?, self.inventory.infrastructure.platform(node).cpu);
         if !supply.cpus.contains(&cpu) {
             self.draft.refuse(Refusal::NoSoftware { node: node.clone(), cpu });
         }
         // A node that downloads its images gets the pinned ones, whatever is the default today.
-        let pinned = self.record.map(|record| &record.release).filter(|pinned| {
+        let pinned = self.record.filter(|_| self.upgrade().is_none()).map(|record| &record.release);
+        let pinned = pinned.filter(|pinned| {
             pinned.image_repository != supply.release.image_repository
                 || (self.intent.spec.artifacts.bundle.is_some() && **pinned != supply.release)
         });
@@ -27,8 +29,15 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
             let (running, offered) = (images(pinned), images(&supply.release));
             self.draft.refuse(Refusal::SupplyChanged { running, offered });
         }
-        let summary = Summary::of_node(Verb::Create, "software", node)
-            .with_detail(format!("Kubernetes {} and containerd", supply.release.kubernetes));
+        Some(cpu)
+    }
+
+    fn install_software(&mut self, node: &NodeName, reset: Option<StepId>) -> Option<StepId> {
+        let cpu = self.supplied_cpu(node)?;
+        let summary = Summary::of_node(Verb::Create, "software", node).with_detail(format!(
+            "Kubernetes {} and containerd",
+            self.intent.spec.kubernetes.version
+        ));
         Some(self.draft.add(Action::InstallSoftware(node.clone(), cpu), summary, reset))
     }
 
@@ -43,34 +52,43 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
         self.prepared.insert(node.clone(), step);
     }
 
-    /// Adds all that is still to come before any node starts Kubernetes.
-    pub(super) fn prepare_workers_and_run_hooks(&mut self) {
-        for node in self.intent.roster.with_role(Role::Worker) {
-            if matches!(self.phase(node), Some(Phase::Idle | Phase::Joining)) {
-                self.configure_anew(node, None);
-            }
+    /// Adds all that comes before the `joiners` start Kubernetes, and that stage's hooks on `hooked`.
+    pub(super) fn prepare(&mut self, joiners: &[&NodeName], hooked: &[&NodeName]) {
+        for node in joiners {
+            self.configure_anew(node, None);
         }
-        self.hooks(HookStage::BeforeJoin, |_| Vec::new());
+        self.hooks(HookStage::BeforeJoin, hooked, |_| Vec::new());
     }
 
-    /// Brings a live node's configuration up to date, as far as that needs no restart.
+    /// Brings a live node up to date, as far as that needs no restart.
     pub(super) fn reconfigure(&mut self, node: &NodeName) {
-        let applied = self.report(node).and_then(|report| report.standing.as_ref());
-        let Some((applied, wanted)) = applied.zip(self.config(node)) else { return };
-        let sections = wanted.fingerprint().differences(&applied.fingerprint);
-        for &section in sections.iter().filter(|section| !section.changes_in_place()) {
-            self.draft.refuse(Refusal::NeedsRestart(section));
+        let reasons = self.reasons(node, Depth::InPlace);
+        if !reasons.is_empty() {
+            let summary = Summary::of_node(Verb::Update, "configuration", node);
+            self.on_node(node, NodeAction::Configure, summary.with_detail(reasons.join(", ")), []);
         }
-        if !sections.is_empty() {
-            let detail = sections.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-            let summary = Summary::of_node(Verb::Update, "configuration", node).with_detail(detail);
-            let step = self.on_node(node, NodeAction::Configure, summary, []);
-            self.prepared.insert(node.clone(), step);
+    }
+
+    /// Even a node that is otherwise left alone has to reach the API.
+    pub(super) fn update_api_servers(&mut self, node: &NodeName) {
+        let applied = self.report(node).and_then(|report| report.standing.as_ref());
+        let wanted = self.draft.plan.topology.as_ref().map(Topology::api_servers);
+        if applied
+            .zip(wanted)
+            .is_some_and(|(own, wanted)| !own.fingerprint.has_api_servers(&wanted))
+        {
+            let summary = Summary::of_node(Verb::Update, "configuration", node);
+            self.on_node(
+                node,
+                NodeAction::SetApiServers,
+                summary.with_detail(Section::ApiProxy.to_string()),
+                [],
+            );
         }
     }
 }
 
-fn images(release: &Release) -> String {
+pub(super) fn images(release: &Release) -> String {
     let Release { image_repository, etcd_tag, coredns_tag, .. } = release;
     format!("the images of {image_repository}, with etcd {etcd_tag} and CoreDNS {coredns_tag}")
 }

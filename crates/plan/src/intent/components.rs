@@ -87,6 +87,7 @@ pub(super) fn control_plane(reader: &mut Reader<'_>) -> ControlPlane {
         audit: audit(reader),
         kube_proxy: kube_proxy::settings(reader),
         dns: Dns::default(),
+        backups: super::backups::read(reader),
     }
 }
 

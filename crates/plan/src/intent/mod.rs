@@ -1,5 +1,6 @@
 //! Intent: the cluster file together with the files that it names, as the nodes will get it.
 
+mod backups;
 mod components;
 mod hooks;
 mod inputs;
@@ -12,18 +13,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use kubewright_node::{
-    ClusterId, ControlPlane, Cpu, Digest, HostKind, Marks, Network, NodeConfig, NodeName,
-    PodNetwork, Role, System, Taint, Tunable,
+    Backups, ClusterId, ControlPlane, Cpu, Digest, Eviction, HostKind, Marks, Network, NodeConfig,
+    NodeName, PodNetwork, Role, System, Taint, Tunable,
 };
 use kubewright_spec::{ClusterFile, KeyPath, NetworkPlugin, Problem, Spec};
 
+pub use self::backups::backup_location;
 pub use self::hooks::{Hook, HookBody};
 use self::inputs::Reader;
 pub use self::inputs::{AgentBuild, Inputs};
 use self::seats::SeatIntent;
 pub use self::supply::Supply;
 pub use self::support::Capabilities;
-use crate::{ApiEndpoint, Formation, Record, Roster, Seat};
+use crate::{ApiEndpoint, Record, Roster, Seat};
 
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 const NOT_A_BACKEND: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
@@ -36,6 +38,9 @@ pub struct Intent {
     pub roster: Roster,
     pub agents: BTreeMap<Cpu, AgentBuild>,
     pub hooks: Vec<Hook>,
+    pub mission: Mission,
+    /// Nodes that the planner deals with before the provider does.
+    pub(crate) left_alone: BTreeSet<NodeName>,
     /// Or why the bundle cannot be read.
     pub(crate) supply: Result<Supply, String>,
     pub(crate) installs_software: bool,
@@ -44,14 +49,34 @@ pub struct Intent {
     control_plane: ControlPlane,
 }
 
+/// Which command the intent is for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Mission {
+    Apply,
+    /// Only this node, and what its replacement needs.
+    Replace {
+        node: NodeName,
+        gone: bool,
+    },
+    /// With the backup's name.
+    Restore(String),
+}
+
 /// What only the provider knows of a node's configuration.
 #[derive(Debug, Clone)]
 pub struct Topology {
     pub host: HostKind,
     pub api: ApiEndpoint,
-    /// Of every node in the roster.
+    /// Of every machine.
     pub addresses: BTreeMap<NodeName, Ipv4Addr>,
+    /// Those on their way in or out too.
     pub control_planes: BTreeMap<NodeName, Ipv4Addr>,
+}
+
+impl Topology {
+    pub fn api_servers(&self) -> Vec<Ipv4Addr> {
+        self.control_planes.values().copied().collect()
+    }
 }
 
 impl Intent {
@@ -95,6 +120,8 @@ impl Intent {
             roster,
             agents: inputs.agents.clone(),
             hooks,
+            mission: Mission::Apply,
+            left_alone: BTreeSet::new(),
             supply,
             installs_software: provider.blank_machines,
             seats,
@@ -106,19 +133,32 @@ impl Intent {
     /// The record of a cluster that is created now. Absent if its bundle cannot be read.
     pub fn first_record(&self, id: ClusterId) -> Option<Record> {
         let supply = self.supply.as_ref().ok()?;
-        Some(Record {
-            id,
-            name: self.spec.name.to_string(),
-            provider: self.spec.provider.kind().to_string(),
-            release: supply.release.clone(),
-            formation: Formation::Unformed,
-            journal: BTreeSet::new(),
-            recipients: self.recipients(),
-            sandbox_image: self.installs_software.then(|| supply.sandbox_image.clone()),
-            checksums: BTreeMap::new(),
-            hosts: BTreeMap::new(),
-            bastion_keys: BTreeMap::new(),
-        })
+        let sandbox_image = self.installs_software.then(|| supply.sandbox_image.clone());
+        Some(Record::new(id, &self.spec, supply.release.clone(), sandbox_image))
+    }
+
+    /// Absent if the bundle cannot be read.
+    pub fn offered_release(&self) -> Option<&kubewright_node::Release> {
+        self.supply.as_ref().ok().map(|supply| &supply.release)
+    }
+
+    /// Whether a provider may create, start or change this node's machine.
+    pub fn concerns(&self, node: &NodeName) -> bool {
+        !self.left_alone.contains(node) && self.is_in_focus(node)
+    }
+
+    pub(crate) fn is_in_focus(&self, other: &NodeName) -> bool {
+        let Mission::Replace { node, .. } = &self.mission else { return true };
+        other == node || self.roster.seat(node).is_some_and(|seat| seat.spare() == *other)
+    }
+
+    pub fn eviction(&self) -> Eviction {
+        let upgrade = &self.spec.upgrade;
+        Eviction {
+            timeout_seconds: upgrade.drain_timeout.to_std().as_secs(),
+            local_data: upgrade.evict_local_data,
+            unmanaged: upgrade.evict_unmanaged,
+        }
     }
 
     pub fn recipients(&self) -> BTreeSet<String> {
@@ -140,7 +180,8 @@ impl Intent {
     }
 
     fn seat(&self, node: &NodeName) -> (Role, &SeatIntent) {
-        let seat = self.roster.seat(node).expect("only nodes of the roster are configured");
+        let spared = || self.seats.keys().find(|seat| seat.spare() == *node);
+        let seat = self.roster.seat(node).or_else(spared).expect("no other node is configured");
         (seat.role(), &self.seats[seat])
     }
 
@@ -158,14 +199,19 @@ impl Intent {
             address: topology.addresses[node],
             host: topology.host,
             release: record.release.clone(),
+            software: record.release.kubernetes.clone(),
             network: self.network(),
-            api_servers: topology.control_planes.values().copied().collect(),
+            api_servers: topology.api_servers(),
             kubelet: self.kubelet.clone(),
             files: seat.files.clone(),
             system: (record.sandbox_image.clone())
                 .map(|sandbox_image| System { sandbox_image, ..seat.system.clone() }),
             control_plane: (role == Role::ControlPlane).then(|| ControlPlane {
                 certificate_names: self.certificate_names(&topology.api),
+                backups: Backups {
+                    recipients: &self.control_plane.backups.recipients | &record.readers,
+                    ..self.control_plane.backups.clone()
+                },
                 ..self.control_plane.clone()
             }),
         }

@@ -26,6 +26,8 @@ const EVERYWHERE: &[&str] = &[
     "protect",
     "provider",
     "state",
+    "backup",
+    "upgrade",
     "artifacts.source",
     "artifacts.agent",
     "kubernetes",

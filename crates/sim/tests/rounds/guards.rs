@@ -1,7 +1,7 @@
 //! What `apply` and `destroy` refuse.
 
 use kubewright_engine::Error;
-use kubewright_node::{ClusterId, NodeName, Section};
+use kubewright_node::{ClusterId, Section};
 use kubewright_plan::{Formation, Refusal};
 use kubewright_sim::{Fault, Sim};
 
@@ -67,21 +67,9 @@ fn a_node_that_does_not_answer_is_not_taken_for_a_blank_one() {
 }
 
 #[test]
-fn a_lost_or_wiped_control_plane_founds_no_second_cluster() {
-    let node = NodeName::new("control-plane-2");
-    let mut wiped = applied(FILE);
-    let mut lost = wiped.clone();
-    lost.cloud.machines.remove(&node);
-    wiped.cloud.machine(node.as_str()).standing = None;
-    for mut sim in [lost, wiped] {
-        assert_eq!(refused(&mut sim, Sim::apply), [Refusal::ControlPlaneLost(node.clone())]);
-    }
-}
-
-#[test]
 fn a_member_of_another_etcd_cluster_blocks_apply() {
     let mut sim = applied(FILE);
-    sim.cloud.machine("control-plane-3").etcd.as_mut().unwrap().0 = 0xbad.into();
+    sim.cloud.machine("control-plane-3").etcd = Some(0xbad.into());
     assert!(matches!(refused(&mut sim, Sim::apply)[..], [Refusal::ForeignEtcd { .. }]));
     assert_eq!(sim.status().problems, ["control-plane-3: its etcd belongs to another cluster"]);
 }
@@ -109,24 +97,20 @@ fn a_half_destroyed_cluster_is_not_applied() {
 }
 
 #[test]
-fn a_change_that_cannot_be_rolled_out_is_refused_and_not_ignored() {
-    let running = applied(FILE);
-    let (version, new_version) = ("1.34.3".to_owned(), "1.33.4".to_owned());
+fn a_change_that_cannot_be_made_is_refused_and_not_ignored() {
+    let upstream = FILE.replace("artifacts: {source: packages}\n", "");
+    let mut running = Sim::new(&upstream);
+    running.downloads = Some("a kubelet");
+    running.apply().unwrap();
+    let versions = |wanted: &str| ("1.34.3".to_owned(), wanted.to_owned());
+    let downgrade = |(running, wanted)| Refusal::Downgrade { running, wanted };
+    let skip = |(running, wanted)| Refusal::SkippedMinor { running, wanted };
     let cases = [
-        ("1.34.3", "1.33.4", Refusal::VersionChanged { running: version, wanted: new_version }),
-        ("count: 3", "count: 5", Refusal::ControlPlaneCountChanged { running: 3, wanted: 5 }),
-        ("count: 2", "count: 1", Refusal::NodeRemoved(NodeName::new("workers-2"))),
-        ("pools:", "network: {pods: 10.9.0.0/16}\npools:", Refusal::NeedsRestart(Section::Network)),
-        (
-            "1.34.3",
-            "1.34.3\n  kubelet: {config: {maxPods: 50}}",
-            Refusal::NeedsRestart(Section::Kubelet),
-        ),
-        (
-            "1.34.3",
-            "1.34.3\n  etcd: {extraArgs: {log-level: warn}}",
-            Refusal::NeedsRestart(Section::ControlPlane),
-        ),
+        ("1.34.3", "1.33.4", downgrade(versions("1.33.4"))),
+        ("1.34.3", "1.34.2", downgrade(versions("1.34.2"))),
+        ("1.34.3", "1.36.0", skip(versions("1.36.0"))),
+        ("pools:", "network: {pods: 10.9.0.0/16}\npools:", Refusal::Fixed(Section::Network)),
+        ("pools:", "network: {services: 10.9.0.0/16}\npools:", Refusal::Fixed(Section::Network)),
     ];
     for (old, new, refusal) in cases {
         let mut sim = running.clone();

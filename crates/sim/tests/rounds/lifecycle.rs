@@ -89,7 +89,7 @@ fn a_cluster_without_quorum_is_started_again_and_never_founded_again() {
 fn a_lost_worker_is_made_again() {
     let mut sim = applied(FILE);
     sim.cloud.machines.remove(&NodeName::new("workers-1"));
-    assert!(steps(&mut sim).contains(&"delete node workers-1".to_owned()));
+    assert!(steps(&mut sim).contains(&"delete node-object workers-1".to_owned()));
     sim.apply().unwrap();
     assert_settled(&mut sim);
 }

@@ -58,7 +58,7 @@ def send(method, url, body=b"", kind="application/octet-stream"):
     return urllib.request.urlopen(urllib.request.Request(url, body, {"Content-Type": kind}, method=method))
 
 
-UPSTREAM = {"etcd": "etcd:3.5.24-0", "coredns": "coredns/coredns:v1.12.0", "pause": "pause:3.10"}
+UPSTREAM = {"etcd": "etcd:3.5.26-0", "coredns": "coredns/coredns:v1.12.0", "pause": "pause:3.10"}
 images = tarfile.open(fileobj=part("images.tar"))
 made = {}
 

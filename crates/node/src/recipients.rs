@@ -1,11 +1,6 @@
 //! Encryption to public age keys.
 
-use std::io::Write as _;
-
-use age::armor::{ArmoredWriter, Format};
 use age::{EncryptError, Encryptor, Recipient};
-
-use crate::Error;
 
 /// The cause, if this text is not a usable age recipient. It never quotes the text.
 pub fn check_recipient(text: &str) -> Result<(), String> {
@@ -23,22 +18,17 @@ fn parse(text: &str) -> Result<Box<dyn Recipient>, String> {
     parsed.map_err(|cause| format!("it is mistyped or cut short ({cause})"))
 }
 
-pub(crate) fn encrypt(recipients: &[String], plaintext: &[u8]) -> Result<String, Error> {
+pub fn encryptor<'a>(
+    recipients: impl IntoIterator<Item = &'a String>,
+) -> Result<Encryptor, String> {
     let parsed = recipients
-        .iter()
-        .map(|text| parse(text).map_err(|cause| Error::BadRecipient(format!("{text}: {cause}"))))
+        .into_iter()
+        .map(|text| parse(text).map_err(|cause| format!("{text}: {cause}")))
         .collect::<Result<Vec<_>, _>>()?;
-    let encryptor =
-        Encryptor::with_recipients(parsed.iter().map(|key| &**key)).map_err(|error| {
-            Error::BadRecipient(match error {
-                EncryptError::IncompatibleRecipients { .. } => {
-                    "post-quantum keys (age1pq1...) cannot be mixed with others".to_owned()
-                }
-                other => other.to_string(),
-            })
-        })?;
-    let mut writer =
-        encryptor.wrap_output(ArmoredWriter::wrap_output(Vec::new(), Format::AsciiArmor)?)?;
-    writer.write_all(plaintext)?;
-    Ok(String::from_utf8_lossy(&writer.finish()?.finish()?).into_owned())
+    Encryptor::with_recipients(parsed.iter().map(|key| &**key)).map_err(|error| match error {
+        EncryptError::IncompatibleRecipients { .. } => {
+            "post-quantum keys (age1pq1...) cannot be mixed with others".to_owned()
+        }
+        other => other.to_string(),
+    })
 }

@@ -1,0 +1,16 @@
+//! Backups: their format, their names, and the folders and buckets that hold them.
+
+mod archive;
+mod catalogue;
+mod repository;
+
+pub use archive::{seal, unseal};
+pub use catalogue::{LATEST, choose, entry_of, file_name, new_entry};
+pub use repository::Repository;
+
+use kubewright_node::{Failure, with_causes};
+
+/// `what` completes "cannot".
+fn cannot(what: &str, error: &dyn std::error::Error) -> Failure {
+    Failure::permanent(format!("cannot {what}: {}", with_causes(error)))
+}

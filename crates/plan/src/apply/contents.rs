@@ -1,0 +1,185 @@
+//! What a formed cluster holds: workers, labels and taints, add-ons, and the wait for health.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kubewright_node::{
+    Addon, ClusterReport, Depth, KubernetesNode, Marks, NodeName, Phase, PodNetwork, Role, Taint,
+};
+
+use kubewright_spec::HookStage;
+
+use super::Planner;
+use crate::{Action, ClusterAction, Impact, Infrastructure, NodeAction, StepId, Summary, Verb};
+
+/// The way into the cluster's API for the steps of one plan.
+struct Api<'a> {
+    via: &'a NodeName,
+    survey: &'a ClusterReport,
+    /// The steps after which every control plane knows that the cluster is formed.
+    formed: Vec<StepId>,
+}
+
+impl<I: Infrastructure> Planner<'_, I> {
+    /// Adds all that the surveyed cluster lacks.
+    pub(super) fn fill(&mut self, via: &NodeName, survey: &ClusterReport, formed: Vec<StepId>) {
+        let (intent, api) = (self.intent, Api { via, survey, formed });
+        let is_whole = !self.is_replacing();
+        let set_up = (is_whole && !self.is_set_up(via, survey)).then(|| {
+            let verb = if survey.set_up.is_some() { Verb::Update } else { Verb::Create };
+            let summary = Summary::new(verb, "kubeadm-configuration", &intent.spec.name);
+            self.through(&api, ClusterAction::SetUp, summary, [])
+        });
+        if let Some(installed) = is_whole.then(|| self.addon(&api, Addon::KubeProxy)).flatten() {
+            // A kube-proxy that cannot start would otherwise show only as DNS that never answers.
+            let summary = Summary::new(Verb::Wait, "addon", Addon::KubeProxy);
+            self.on_node(via, NodeAction::AwaitServices, summary, [installed]);
+        }
+        let coredns = is_whole.then(|| self.addon(&api, Addon::Coredns)).flatten();
+        self.forget_stale_nodes(&api);
+        let joins = self.join_workers(&api, set_up);
+
+        let ready: BTreeMap<_, _> = (self.staying().into_iter())
+            .map(|node| (node, self.make_ready(&api, node, joins.get(node).copied())))
+            .collect();
+        let lacks_dns = is_whole && (coredns.is_some() || !survey.dns_ready);
+        let dns = (self.has_pod_network() && lacks_dns).then(|| {
+            let summary = Summary::new(Verb::Wait, "addon", Addon::Coredns);
+            self.through(&api, ClusterAction::AwaitDns, summary, coredns)
+        });
+        self.hooks(HookStage::AfterReady, &self.staying(), |node| {
+            ready[node].iter().chain(&dns).chain(&api.formed).copied().collect()
+        });
+    }
+
+    pub(super) fn is_set_up(&self, via: &NodeName, survey: &ClusterReport) -> bool {
+        let set_up = survey.set_up.as_ref();
+        set_up.is_some_and(|digest| self.config(via).is_none_or(|c| c.set_up_digest() == *digest))
+    }
+
+    /// A Node that we have not marked is somebody else's, or is about to be marked.
+    fn forget_stale_nodes(&mut self, api: &Api<'_>) {
+        for (node, live) in &api.survey.nodes {
+            let is_stale = live.our_marks != Marks::default()
+                && !self.inventory.machines.contains_key(node)
+                && (self.intent.roster.seat(node).is_none() || !self.rebuilds());
+            if is_stale && self.intent.is_in_focus(node) {
+                self.through(api, ClusterAction::ForgetNode(node.clone()), forgetting(node), []);
+            }
+        }
+    }
+
+    pub(super) fn has_pod_network(&self) -> bool {
+        self.intent.network().plugin == PodNetwork::Vxlan
+    }
+
+    /// Gives the steps after which the node has its labels and taints, and takes pods.
+    fn make_ready(&mut self, api: &Api<'_>, node: &NodeName, join: Option<StepId>) -> Vec<StepId> {
+        let mut steps = Vec::new();
+        let is_live = self.phase(node).is_some_and(Phase::is_live);
+        let registered = api.survey.nodes.get(node).filter(|_| is_live);
+        // Its restart comes later, may be what mends it, and ends with these same waits.
+        let restarts = !self.reasons(node, Depth::Node).is_empty();
+        let join = join.or_else(|| {
+            (is_live && registered.is_none()).then(|| {
+                let summary = Summary::of_node(Verb::Restart, "kubelet", node)
+                    .with_detail("so that it registers its Node again");
+                self.on_node(node, NodeAction::Register, summary, [])
+            })
+        });
+        if !restarts {
+            self.await_services(node);
+            if registered.is_some_and(|live| live.drained) {
+                let action = ClusterAction::Uncordon(node.clone());
+                steps.push(self.through(api, action, uncordoning(node), []));
+            }
+        }
+        let marks = self.intent.marks(node);
+        if registered.is_none_or(|live| !live.has_exactly(marks)) {
+            let evicts = registered.is_some_and(|live| newly_evicts(live, &marks.taints));
+            let impact = if evicts { Impact::Disruptive } else { Impact::Additive };
+            let summary =
+                Summary::of_node(Verb::Update, "labels-and-taints", node).with_impact(impact);
+            steps.push(self.through(api, ClusterAction::MarkNode(node.clone()), summary, join));
+        }
+        if self.has_pod_network() && !restarts && registered.is_none_or(|live| !live.ready) {
+            let summary = Summary::of_node(Verb::Wait, "node", node);
+            steps.push(self.through(api, ClusterAction::AwaitNode(node.clone()), summary, join));
+        }
+        steps
+    }
+
+    fn through(
+        &mut self,
+        api: &Api<'_>,
+        action: ClusterAction,
+        summary: Summary,
+        after: impl IntoIterator<Item = StepId>,
+    ) -> StepId {
+        let after = after.into_iter().chain(api.formed.iter().copied());
+        self.draft.add(Action::Cluster { via: api.via.clone(), action }, summary, after)
+    }
+
+    fn addon(&mut self, api: &Api<'_>, addon: Addon) -> Option<StepId> {
+        let verb = match api.survey.addons.get(&addon) {
+            None => Verb::Create,
+            Some(installed) if *installed != self.config(api.via)?.addon_digest(addon) => {
+                Verb::Update
+            }
+            Some(_) => return None,
+        };
+        // The agent makes the add-on from the configuration on its node.
+        let after = self.prepared.get(api.via).copied();
+        Some(self.through(
+            api,
+            ClusterAction::InstallAddon(addon),
+            Summary::new(verb, "addon", addon),
+            after,
+        ))
+    }
+
+    fn join_workers(
+        &mut self,
+        api: &Api<'_>,
+        set_up: Option<StepId>,
+    ) -> BTreeMap<NodeName, StepId> {
+        let mut joins = BTreeMap::new();
+        let mut token = None;
+        for node in self.joiners(Role::Worker) {
+            let allowed = *token.get_or_insert_with(|| {
+                let summary = Summary::new(Verb::Create, "join-token", &self.intent.spec.name);
+                self.through(api, ClusterAction::AllowJoins, summary, [])
+            });
+            let forgotten = self.has_predecessor(node, api.survey).then(|| {
+                self.through(api, ClusterAction::ForgetNode(node.clone()), forgetting(node), [])
+            });
+            let after = [Some(allowed), set_up, forgotten, self.prepared.get(node).copied()]
+                .into_iter()
+                .flatten();
+            let join = self.on_node(
+                node,
+                NodeAction::Join,
+                Summary::of_node(Verb::Start, "worker", node),
+                after,
+            );
+            joins.insert(node.clone(), join);
+        }
+        joins
+    }
+
+    /// An idle machine has never registered, so a Node of its name is that of a lost one.
+    pub(super) fn has_predecessor(&self, node: &NodeName, survey: &ClusterReport) -> bool {
+        self.phase(node) == Some(&Phase::Idle) && survey.nodes.contains_key(node)
+    }
+}
+
+pub(super) fn forgetting(node: &NodeName) -> Summary {
+    Summary::of_node(Verb::Delete, "node-object", node).with_detail("its machine is gone")
+}
+
+pub(super) fn uncordoning(node: &NodeName) -> Summary {
+    Summary::of_node(Verb::Update, "scheduling", node).with_detail("let it take pods again")
+}
+
+fn newly_evicts(live: &KubernetesNode, wanted: &BTreeSet<Taint>) -> bool {
+    wanted.difference(&live.marks.taints).any(|taint| taint.effect == "NoExecute")
+}

@@ -1,0 +1,143 @@
+//! Changes that a live node takes only with a restart: control planes one at a time, then workers.
+
+use std::collections::BTreeMap;
+
+use kubewright_node::etcd::Operation;
+use kubewright_node::{Depth, NodeName, Role, Section};
+
+use super::Planner;
+use super::contents::uncordoning;
+use crate::{ClusterAction, Impact, Infrastructure, NodeAction, StepId, Summary, Verb};
+
+impl<'a, I: Infrastructure> Planner<'a, I> {
+    pub(super) fn differences(&self, node: &NodeName) -> Vec<Section> {
+        let applied = self.report(node).and_then(|report| report.standing.as_ref());
+        let both = applied.zip(self.config(node));
+        both.map(|(applied, wanted)| wanted.fingerprint().differences(&applied.fingerprint))
+            .unwrap_or_default()
+    }
+
+    /// What has changed, in the file or on the node, that this depth would mend.
+    pub(super) fn reasons(&self, node: &NodeName, depth: Depth) -> Vec<String> {
+        let Some(report) = self.report(node).filter(|_| self.is_kept(node)) else {
+            return Vec::new();
+        };
+        let version = self.pins.as_ref().map_or("", |pins| &pins.release.kubernetes);
+        let describe = |section: Section| match section {
+            Section::Release | Section::Software => format!("{section} {version}"),
+            _ => section.to_string(),
+        };
+        let sections =
+            self.differences(node).into_iter().filter(|section| section.depth() == Some(depth));
+        let drift = report.drift.iter().filter(|(_, needed)| **needed == depth);
+        sections.map(describe).chain(drift.map(|(what, _)| what.clone())).collect()
+    }
+
+    fn due(&self, role: Role, depth: Depth) -> Vec<&'a NodeName> {
+        self.machines_with(role).filter(|node| !self.reasons(node, depth).is_empty()).collect()
+    }
+
+    pub(super) fn restarts_a_control_plane(&self) -> bool {
+        let mut depths = [Depth::ControlPlane, Depth::Node].into_iter();
+        depths.any(|depth| !self.due(Role::ControlPlane, depth).is_empty())
+    }
+
+    /// Nodes that serve no pods already cost nothing more, so they go first.
+    fn is_in_service(&self, node: &NodeName) -> bool {
+        let registered = self.inventory.survey().and_then(|survey| survey.nodes.get(node));
+        !self.is_ailing(node) && registered.is_some_and(|live| live.ready && !live.drained)
+    }
+
+    /// A control plane that is down may be so for the very thing that its restart changes.
+    fn needs_mending(&self, node: &NodeName) -> bool {
+        self.is_ailing(node) && self.is_safe(Operation::Restart, node)
+    }
+
+    pub(super) fn mend_control_planes(&mut self) {
+        for node in self.due(Role::ControlPlane, Depth::ControlPlane) {
+            if self.needs_mending(node) {
+                self.restart(node, Depth::ControlPlane, None);
+                self.draft.next_stage();
+            }
+        }
+    }
+
+    pub(super) fn restart_control_planes(&mut self, depth: Depth) {
+        let mut nodes = self.due(Role::ControlPlane, depth);
+        nodes.retain(|node| depth == Depth::Node || !self.needs_mending(node));
+        nodes.sort_by_key(|node| self.is_in_service(node));
+        if depth == Depth::ControlPlane
+            && nodes.len() == 1
+            && self.machines_with(Role::ControlPlane).count() == 1
+        {
+            self.draft.warn("the API is down while its only control plane restarts");
+        }
+        for node in nodes {
+            match depth {
+                _ if self.is_ailing(node) => {}
+                Depth::Node => self.health_gate(&[Role::ControlPlane, Role::Worker]),
+                _ => self.health_gate(&[Role::ControlPlane]),
+            }
+            self.await_members_unless(Operation::Restart, node);
+            if depth == Depth::Node {
+                self.drain_and_restart(node);
+            } else {
+                self.restart(node, depth, None);
+            }
+            self.draft.next_stage();
+        }
+    }
+
+    /// The stage before this waits for every node that is done, so it is the gate between batches.
+    pub(super) fn restart_workers(&mut self) {
+        for batch in self.batches(self.due(Role::Worker, Depth::Node)) {
+            for node in batch {
+                self.drain_and_restart(node);
+            }
+            self.draft.next_stage();
+        }
+    }
+
+    /// Pool by pool, and `upgrade.maxUnavailable` at a time.
+    pub(super) fn batches(&self, mut nodes: Vec<&'a NodeName>) -> Vec<Vec<&'a NodeName>> {
+        let mut sizes = BTreeMap::new();
+        for machine in self.inventory.machines.values() {
+            *sizes.entry(&machine.seat).or_insert(0) += 1;
+        }
+        let seat = |node: &NodeName| &self.inventory.machines[node].seat;
+        nodes.sort_by_key(|node| (seat(node), self.is_in_service(node)));
+        let pools = nodes.chunk_by(|one, other| seat(one) == seat(other));
+        let limit =
+            |pool: &[&NodeName]| self.intent.spec.upgrade.max_unavailable.of(sizes[seat(pool[0])]);
+        pools.flat_map(|pool| pool.chunks(limit(pool).max(1) as usize)).map(<[_]>::to_vec).collect()
+    }
+
+    /// Absent where no pod could leave: the kubelet is down, or there is no other node.
+    pub(super) fn drain(&mut self, node: &NodeName, why: &str) -> Option<StepId> {
+        let is_ready = self.inventory.survey()?.nodes.get(node)?.ready;
+        let has_kubelet = self.report(node)?.down.iter().all(|down| down != "kubelet");
+        let is_alone = self.intent.roster.names().all(|other| other == node)
+            && self.inventory.machines.len() == 1;
+        (is_ready && has_kubelet && !is_alone).then(|| {
+            let summary =
+                Summary::of_node(Verb::Drain, "node", node).with_impact(Impact::Disruptive);
+            self.on_cluster(ClusterAction::Drain(node.clone()), summary.with_detail(why), [])
+        })
+    }
+
+    fn drain_and_restart(&mut self, node: &NodeName) {
+        let drained = self.drain(node, &self.reasons(node, Depth::Node).join(", "));
+        let restarted = self.restart(node, Depth::Node, drained);
+        if drained.is_some() {
+            self.on_cluster(ClusterAction::Uncordon(node.clone()), uncordoning(node), [restarted]);
+        }
+    }
+
+    fn restart(&mut self, node: &NodeName, depth: Depth, after: Option<StepId>) -> StepId {
+        let kind = if depth == Depth::Node { "kubelet" } else { "control-plane" };
+        let summary = Summary::of_node(Verb::Restart, kind, node)
+            .with_impact(Impact::Disruptive)
+            .with_detail(self.reasons(node, depth).join(", "));
+        self.on_node(node, NodeAction::Restart(depth), summary, after)
+    }
+}
