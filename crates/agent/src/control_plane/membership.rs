@@ -52,7 +52,7 @@ async fn become_voter(config: &NodeConfig, etcd: &Etcd) -> Result<()> {
         return Ok(());
     }
     let membership = etcd.check(Operation::Add, config.address).await?;
-    stop(config, &[SystemPod::Etcd]).await?;
+    stop(config, &[&[SystemPod::Etcd]]).await?;
     if !membership.learners.contains(&config.address) {
         disk::unless_missing(fs_err::remove_dir_all(paths::ETCD_MEMBER))?;
         etcd.add_learner(config.address).await?;
@@ -60,7 +60,7 @@ async fn become_voter(config: &NodeConfig, etcd: &Etcd) -> Result<()> {
     run_learner(&with_peers(config, &membership)?).await?;
     // Knowing its peers, a member whose folder was emptied would vote again with no memory. The
     // restart that makes it forget them costs nothing while it is a learner.
-    stop(config, &[SystemPod::Etcd]).await?;
+    stop(config, &[&[SystemPod::Etcd]]).await?;
     run_learner(config).await?;
     etcd.promote(config.address).await
 }
@@ -95,7 +95,7 @@ pub(crate) async fn leave(id: EtcdId) -> Result<()> {
     let leave = async {
         let membership = etcd.check(Operation::Remove, config.address).await?;
         check_other_api_servers(&config, &membership).await?;
-        stop(&config, &CLIENTS).await?;
+        stop(&config, &[&CLIENTS]).await?;
         if let Some(&successor) = membership.voters.iter().find(|voter| **voter != config.address) {
             etcd.hand_leadership_to(successor).await;
         }

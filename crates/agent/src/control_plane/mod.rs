@@ -2,20 +2,19 @@
 
 pub(crate) mod certificates;
 pub(crate) mod membership;
-
-use std::net::{Ipv4Addr, SocketAddr};
+mod stop;
 
 use anyhow::Result;
 use jiff::Timestamp;
 use kubewright_node::etcd::{Membership, Operation};
 use kubewright_node::{API_SERVER_PORT, Failure, NodeConfig};
 use serde_json::json;
-use tokio::net::TcpStream;
 
-use crate::etcd::{self, Etcd, Lock};
+use self::stop::stop;
+use crate::etcd::{Etcd, Lock};
 use crate::probe::ApiProbe;
 use crate::probe::services::{Services, SystemPod};
-use crate::{disk, drift, paths, process, wait};
+use crate::{disk, drift, paths, process};
 
 /// All but etcd.
 const CLIENTS: [SystemPod; 3] =
@@ -28,20 +27,6 @@ pub(crate) fn manifest(pod: SystemPod) -> String {
 pub(crate) async fn kubeadm_phase(phase: &[&str]) -> Result<()> {
     let words = [&["init", "phase"], phase, &["--config", paths::KUBEADM_CONFIG]].concat();
     process::run("kubeadm", &words).await.map(drop)
-}
-
-async fn stop(config: &NodeConfig, pods: &[SystemPod]) -> Result<()> {
-    pods.iter().try_for_each(|&pod| disk::remove(manifest(pod)))?;
-    for &pod in pods {
-        let listener = SocketAddr::from(match pod {
-            SystemPod::Etcd => (etcd::OWN, etcd::PORT),
-            SystemPod::ApiServer => (config.address, API_SERVER_PORT),
-            _ => (Ipv4Addr::LOCALHOST, pod.health_port()),
-        });
-        let has_stopped = async || Ok(TcpStream::connect(listener).await.is_err());
-        wait::until(&format!("{} to stop", pod.name()), wait::START, has_stopped).await?;
-    }
-    Ok(())
 }
 
 /// The kubelet takes a changed manifest for a new pod, which owes no back-off from the old one.
@@ -93,8 +78,7 @@ pub(crate) async fn interrupting(
 pub(crate) async fn restart(config: &NodeConfig) -> Result<()> {
     certificates::renew_kubelets_if_expired().await?;
     // An API server that outlived its etcd would go on taking requests, and fail them.
-    stop(config, &CLIENTS).await?;
-    stop(config, &[SystemPod::Etcd]).await?;
+    stop(config, &[&CLIENTS, &[SystemPod::Etcd]]).await?;
     certificates::renew_leaves().await?;
     mark_as_new()?;
     kubeadm_phase(&["etcd", "local"]).await?;
