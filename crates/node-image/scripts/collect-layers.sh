@@ -31,6 +31,9 @@ for name in libresolv.so.2 libpthread.so.0 libdl.so.2; do
 done
 
 copy_program nft nft
+# Without these names nft lists protocols by number. A kube-proxy that restarts then takes the
+# entries of all Services for a stranger's, and deletes them.
+printf '%s\n' 'tcp 6' 'udp 17' 'sctp 132' >/mnt/nft/etc/protocols
 copy_program pause catatonit
 
 copy_program etcd etcd

@@ -21,10 +21,7 @@ pub struct NodeConfig {
     pub name: NodeName,
     pub address: Ipv4Addr,
     pub host: HostKind,
-    /// Of the static pods and the add-ons. In an upgrade it changes before `software`.
     pub release: Release,
-    /// The version of Kubernetes that the kubelet and the other programs came with.
-    pub software: String,
     pub network: Network,
     /// The backends of the node's API proxy.
     pub api_servers: Vec<Ipv4Addr>,

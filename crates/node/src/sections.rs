@@ -6,7 +6,7 @@ use std::net::Ipv4Addr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ControlPlane, Digest, NodeConfig, System};
+use crate::{ControlPlane, Digest, NodeConfig, Release, System};
 
 /// A part of the configuration that changes as a whole.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -14,7 +14,6 @@ use crate::{ControlPlane, Digest, NodeConfig, System};
 pub enum Section {
     Identity,
     Release,
-    Software,
     Network,
     ApiProxy,
     Kubelet,
@@ -33,7 +32,7 @@ pub enum Depth {
     InPlace,
     /// The static pods restart.
     ControlPlane,
-    /// The node is drained, and its programs restart.
+    /// The node is drained, and its programs and static pods restart.
     Node,
 }
 
@@ -45,8 +44,8 @@ impl Section {
             Self::ApiProxy | Self::Files | Self::Addons | Self::System | Self::Backups => {
                 Some(Depth::InPlace)
             }
-            Self::Release | Self::ControlPlane => Some(Depth::ControlPlane),
-            Self::Software | Self::Kubelet => Some(Depth::Node),
+            Self::ControlPlane => Some(Depth::ControlPlane),
+            Self::Release | Self::Kubelet => Some(Depth::Node),
         }
     }
 }
@@ -55,8 +54,7 @@ impl fmt::Display for Section {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Identity => "name or address",
-            Self::Release => "control-plane version",
-            Self::Software => "kubelet version",
+            Self::Release => "version",
             Self::Network => "pod range, service range or pod network",
             Self::ApiProxy => "list of API servers",
             Self::Kubelet => "kubelet settings",
@@ -87,8 +85,8 @@ impl Fingerprint {
         self.0.get(&Section::ApiProxy) == Some(&Digest::of(&servers))
     }
 
-    pub fn has_software(&self, version: &str) -> bool {
-        self.0.get(&Section::Software) == Some(&Digest::of(&version))
+    pub fn has_release(&self, release: &Release) -> bool {
+        self.0.get(&Section::Release) == Some(&Digest::of(release))
     }
 
     pub fn note_api_servers(&mut self, servers: &[Ipv4Addr]) {
@@ -126,7 +124,6 @@ impl NodeConfig {
             address,
             host,
             release,
-            software,
             network,
             api_servers,
             kubelet,
@@ -136,21 +133,20 @@ impl NodeConfig {
         } = self;
         let mut sections = BTreeMap::from([
             (Section::Identity, Digest::of(&(cluster, cluster_name, name, address, host))),
-            (Section::Software, Digest::of(software)),
+            (Section::Release, Digest::of(release)),
             (Section::Network, Digest::of(network)),
             (Section::ApiProxy, Digest::of(api_servers)),
             (Section::Kubelet, Digest::of(kubelet)),
             (Section::Files, Digest::of(files)),
         ]);
         if let Some(system) = system {
-            // The sandbox image comes and goes with the software.
+            // The sandbox image comes and goes with the release.
             let settings = System { sandbox_image: String::new(), ..system.clone() };
             sections.insert(Section::System, Digest::of(&settings));
         }
         if let Some(control_plane) = control_plane {
             let ControlPlane { kube_proxy, dns, backups, .. } = control_plane;
             sections.extend([
-                (Section::Release, Digest::of(release)),
                 (Section::ControlPlane, Digest::of(&control_plane.static_pods())),
                 (Section::Addons, Digest::of(&(kube_proxy, dns))),
                 (Section::Backups, Digest::of(backups)),
@@ -164,13 +160,12 @@ impl NodeConfig {
     pub fn advanced(&self, wanted: &Self, depth: Depth) -> Self {
         let mut next = wanted.clone();
         if depth < Depth::Node {
-            (next.software, next.kubelet) = (self.software.clone(), self.kubelet.clone());
+            (next.release, next.kubelet) = (self.release.clone(), self.kubelet.clone());
             if let Some((next, old)) = next.system.as_mut().zip(self.system.as_ref()) {
                 next.sandbox_image.clone_from(&old.sandbox_image);
             }
         }
         if depth < Depth::ControlPlane {
-            next.release = self.release.clone();
             next.control_plane = next.control_plane.zip(self.control_plane.clone()).map(
                 |(ControlPlane { kube_proxy, dns, backups, .. }, old)| ControlPlane {
                     kube_proxy,

@@ -313,7 +313,7 @@ impl Agent<'_> {
     }
 
     fn register_through(&self, via: &NodeName, marks: Marks) {
-        let version = self.machine().config.clone().expect("it is configured").software;
+        let version = self.machine().config.clone().expect("it is configured").release.kubernetes;
         let node = KubernetesNode { ready: true, marks, ..KubernetesNode::default() };
         let mut cloud = self.cloud();
         let data = cloud.data_behind(via).expect("the API serves");

@@ -4,7 +4,7 @@
 use std::net::Ipv4Addr;
 
 use kubewright_node::etcd::{EtcdId, Membership};
-use kubewright_node::{Depth, Failure, Marks, NodeConfig, Phase};
+use kubewright_node::{Depth, Failure, Marks, NodeConfig, Phase, Role};
 use kubewright_plan::Seat;
 
 use crate::agent::Agent;
@@ -14,9 +14,9 @@ impl Agent<'_> {
         self.cloud().history.push(format!("{what} {}", self.node));
     }
 
-    /// No kubelet starts newer than an API server.
+    /// No worker's kubelet starts newer than an API server.
     pub(crate) fn check_skew(&self) {
-        let kubelet = self.machine().config.clone().expect("it is configured").software;
+        let kubelet = self.machine().config.clone().expect("it is configured").release.kubernetes;
         for (name, machine) in &self.cloud().machines {
             let is_older = machine.api_server.as_ref().is_some_and(|version| *version < kubelet);
             assert!(
@@ -45,8 +45,7 @@ impl Agent<'_> {
         let old = self.machine().config.clone().expect("it is configured");
         let fingerprint = wanted.fingerprint();
         let next = old.advanced(wanted, depth);
-        let is_new = next.release != old.release && next.control_plane.is_some()
-            || next.software != old.software;
+        let is_new = next.release != old.release;
         let is_staged = self.machine().staged.as_ref() == Some(&next.release.kubernetes);
         assert!(!is_new || is_staged, "{} restarts before its downloads", self.node);
         let was_well = self.cloud().down(self.node).is_empty();
@@ -55,13 +54,20 @@ impl Agent<'_> {
             machine.config = Some(next);
         })
         .await?;
-        match depth {
-            Depth::InPlace => {}
-            Depth::ControlPlane => self.restart_static_pods().await?,
-            Depth::Node => self.restart_kubelet(was_well).await?,
+        if depth == Depth::Node {
+            self.check_drained(was_well);
+            self.finish("the new programs", |machine| machine.staged = None).await?;
+        }
+        match (depth, wanted.role()) {
+            (Depth::InPlace, _) => {}
+            (_, Role::ControlPlane) => self.restart_static_pods().await?,
+            (_, Role::Worker) => self.restart_kubelet().await?,
+        }
+        if depth == Depth::Node && self.cloud().has_quorum() {
+            self.register(Marks::default());
         }
         self.finish("the change", |machine| {
-            machine.drift.retain(|_, needed| *needed != depth && *needed != Depth::InPlace);
+            machine.drift.retain(|_, needed| *needed > depth);
             machine.fingerprint().finish(&fingerprint, depth);
         })
         .await
@@ -100,17 +106,17 @@ impl Agent<'_> {
         if self.cloud().has_quorum() { self.await_services().await } else { Ok(()) }
     }
 
-    async fn restart_kubelet(&self, was_well: bool) -> Result<(), Failure> {
-        self.note("restart the kubelet");
-        self.check_skew();
+    fn check_drained(&self, was_well: bool) {
         let is_alone = self.cloud().machines.len() == 1;
         let is_drained =
             self.cloud().objects().nodes.get(self.node).is_none_or(|node| node.drained);
         assert!(is_drained || is_alone || !was_well, "{} restarts with its pods", self.node);
-        self.finish("the new programs", |machine| machine.staged = None).await?;
-        self.await_services().await?;
-        self.register(Marks::default());
-        Ok(())
+    }
+
+    async fn restart_kubelet(&self) -> Result<(), Failure> {
+        self.note("restart the kubelet");
+        self.check_skew();
+        self.await_services().await
     }
 
     pub(crate) async fn join_control_plane(&self, etcd: EtcdId) -> Result<(), Failure> {

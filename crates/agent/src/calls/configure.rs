@@ -9,7 +9,7 @@ use kubewright_node::{Credentials, Depth, Fingerprint, NodeConfig, Phase, Role, 
 
 use super::{out_of_turn, serving};
 use crate::disk::{self, PRIVATE, PUBLIC};
-use crate::probe::services::{Services, SystemPod};
+use crate::probe::services::Services;
 use crate::process::{self, systemctl};
 use crate::render::units::{AGENT, CONTAINERD, KUBELET, PROXY};
 use crate::system::ledger::Ledger;
@@ -51,15 +51,15 @@ pub(super) async fn restart(
     let phase = disk::phase()?;
     ensure!(matches!(phase, Phase::Formed { .. } | Phase::Joined), out_of_turn(&phase));
     let config = disk::config()?.advanced(wanted, depth);
+    check(&config).await?;
     let restart = changing(wanted, depth, async {
         if depth == Depth::Node {
-            staging::install_all(&config.software).await?;
-            write_files(&config, credentials).await?;
-            restart_kubelet(&config).await
-        } else {
-            staging::install_kubeadm(&config.release.kubernetes)?;
-            write_files(&config, credentials).await?;
-            control_plane::restart(&config).await
+            staging::install_all(&config.release.kubernetes).await?;
+        }
+        write_files(&config, credentials).await?;
+        match config.role() {
+            Role::ControlPlane => control_plane::restart(&config, depth).await,
+            Role::Worker => restart_worker(&config).await,
         }
     });
     match config.role() {
@@ -139,24 +139,16 @@ async fn write_files(config: &NodeConfig, credentials: &Credentials) -> Result<V
     Ok(rewritten)
 }
 
-async fn restart_kubelet(config: &NodeConfig) -> Result<()> {
-    check(config).await?;
-    match config.role() {
-        Role::ControlPlane => control_plane::kubeadm_phase(&["kubelet-start"]).await?,
-        Role::Worker => {
-            // kubeadm insists on a file to replace.
-            if !disk::exists(paths::KUBELET_CONFIG)? {
-                disk::write(paths::KUBELET_CONFIG, b"", PUBLIC)?;
-            }
-            process::run("kubeadm", &["upgrade", "node", "--skip-phases=preflight"]).await?;
-            systemctl(&["restart", KUBELET]).await?;
-        }
+/// kubeadm takes the kubelet's settings from the cluster, where the plan has put them.
+async fn restart_worker(config: &NodeConfig) -> Result<()> {
+    // It insists on a file to replace.
+    if !disk::exists(paths::KUBELET_CONFIG)? {
+        disk::write(paths::KUBELET_CONFIG, b"", PUBLIC)?;
     }
+    process::run("kubeadm", &["upgrade", "node", "--skip-phases=preflight"]).await?;
+    systemctl(&["restart", KUBELET]).await?;
     drift::note_kubelet()?;
-    // A kube-proxy that is down may be waiting for a later step.
-    let services = Services::of(config)?.without(SystemPod::KubeProxy);
-    services.await_kubelet().await?;
-    services.await_all().await
+    Services::of(config)?.await_kubelet().await
 }
 
 /// A file of the user's that is no longer listed goes, and the one that it displaced comes back.

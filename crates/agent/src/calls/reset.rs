@@ -41,7 +41,9 @@ pub(super) async fn halt(software: &str) -> Result<()> {
     disk::unless_missing(fs_err::rename(paths::ETCD_MEMBER, kept))?;
     // Its Node may get another range of pod addresses.
     pod_network::remove().await?;
-    staging::install_all(software).await?;
+    if staging::version()?.as_deref() == Some(software) {
+        staging::install_all(software).await?;
+    }
     become_idle()
 }
 

@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use jiff::{SignedDuration, Timestamp};
-use kubewright_node::{Certificate, NodeConfig};
+use kubewright_node::{Certificate, Depth, NodeConfig};
 use serde_json::{Value, json};
 use x509_parser::pem::Pem;
 
@@ -74,10 +74,8 @@ pub(crate) fn list() -> Result<Vec<Certificate>> {
 pub(super) async fn renew_leaves() -> Result<()> {
     leaf_files().try_for_each(disk::remove)?;
     kubeadm_phase(&["certs", "all"]).await?;
-    for name in KUBECONFIGS {
-        kubeadm_phase(&["kubeconfig", name]).await?;
-    }
-    Ok(())
+    let renew = async |name| kubeadm_phase(&["kubeconfig", name]).await;
+    futures::future::try_join_all(KUBECONFIGS.map(renew)).await.map(drop)
 }
 
 pub(super) async fn renew_etcd_client_if_unusable() -> Result<()> {
@@ -136,7 +134,7 @@ pub(crate) fn renewal_is_due() -> Result<bool> {
 pub(crate) async fn renew(config: &NodeConfig) -> Result<()> {
     let renewal = async {
         disk::write(paths::RENEWING, b"", disk::PUBLIC)?;
-        restart(config).await
+        restart(config, Depth::ControlPlane).await
     };
     interrupting(config, renewal).await
 }

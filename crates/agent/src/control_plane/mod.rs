@@ -7,7 +7,7 @@ mod stop;
 use anyhow::Result;
 use jiff::Timestamp;
 use kubewright_node::etcd::{Membership, Operation};
-use kubewright_node::{API_SERVER_PORT, Failure, NodeConfig};
+use kubewright_node::{API_SERVER_PORT, Depth, Failure, NodeConfig};
 use serde_json::json;
 
 use self::stop::stop;
@@ -74,18 +74,25 @@ pub(crate) async fn interrupting(
     etcd.locked(Lock::ControlPlanes, checked).await
 }
 
-/// Starts all static pods anew, from the node's configuration and with new certificates.
-pub(crate) async fn restart(config: &NodeConfig) -> Result<()> {
+/// Starts all static pods anew, from the node's configuration and with new certificates. At
+/// `Depth::Node` the kubelet restarts in between, where a new version cannot take them by surprise.
+pub(crate) async fn restart(config: &NodeConfig, depth: Depth) -> Result<()> {
     certificates::renew_kubelets_if_expired().await?;
     // An API server that outlived its etcd would go on taking requests, and fail them.
     stop(config, &[&CLIENTS, &[SystemPod::Etcd]]).await?;
     certificates::renew_leaves().await?;
     mark_as_new()?;
+    // A kube-proxy that is down may be waiting for a later step.
+    let services = Services::of(config)?.without(SystemPod::KubeProxy);
+    if depth == Depth::Node {
+        kubeadm_phase(&["kubelet-start"]).await?;
+        drift::note_kubelet()?;
+        services.await_kubelet().await?;
+    }
     kubeadm_phase(&["etcd", "local"]).await?;
     // Without the other members it cannot become healthy, and they may be next in line.
     let is_alone = config.api_servers.len() == 1;
     let can_recover = is_alone || Etcd::of(config)?.has_quorum().await;
-    let services = Services::of(config)?.without(SystemPod::KubeProxy);
     if can_recover {
         services.await_one(SystemPod::Etcd).await?;
     }

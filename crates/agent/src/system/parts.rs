@@ -34,8 +34,9 @@ pub(super) async fn install(part: &Part, config: &NodeConfig, ledger: &mut Ledge
     fetch(part, config).await?;
     let file = arrival(part);
     let installed = match &part.form {
+        Form::Program { path } => place(fs_err::File::open(&file)?, path.as_ref(), ledger),
+        Form::Archive { folder } => unpack(&file, folder.as_ref(), ledger),
         Form::Images => import(&file).await,
-        _ => place_programs(part, ledger, |_| true),
     };
     installed.with_context(|| format!("cannot install {}", part.name))?;
     ledger.parts.insert(part.sha256.clone());
@@ -49,21 +50,6 @@ pub(super) async fn fetch(part: &Part, config: &NodeConfig) -> Result<()> {
         _ if arrival(part).exists() => Ok(()),
         Some(url) => download(url, part, config).await,
         None => Err(Failure::outcome_unknown(format!("{} has not arrived", part.name)).into()),
-    }
-}
-
-pub(super) fn place_programs(
-    part: &Part,
-    ledger: &mut Ledger,
-    is_wanted: impl Fn(&Path) -> bool,
-) -> Result<()> {
-    let file = arrival(part);
-    match &part.form {
-        Form::Program { path } if is_wanted(path.as_ref()) => {
-            place(fs_err::File::open(&file)?, path.as_ref(), ledger)
-        }
-        Form::Archive { folder } => unpack(&file, folder.as_ref(), ledger, is_wanted),
-        Form::Program { .. } | Form::Images => Ok(()),
     }
 }
 
@@ -109,21 +95,14 @@ fn place(program: impl io::Read, path: &Path, ledger: &mut Ledger) -> Result<()>
 }
 
 /// Takes the programs, and leaves licences and the like.
-fn unpack(
-    archive: &Path,
-    folder: &Path,
-    ledger: &mut Ledger,
-    is_wanted: impl Fn(&Path) -> bool,
-) -> Result<()> {
+fn unpack(archive: &Path, folder: &Path, ledger: &mut Ledger) -> Result<()> {
     let packed = BufReader::new(fs_err::File::open(archive)?);
     for entry in tar::Archive::new(flate2::bufread::MultiGzDecoder::new(packed)).entries()? {
         let entry = entry?;
         let name = entry.path()?.into_owned();
         let stays_inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
         ensure!(name.components().all(stays_inside), "it holds the path {}", name.display());
-        let is_program =
-            entry.header().entry_type().is_file() && entry.header().mode()? & 0o100 != 0;
-        if is_program && is_wanted(&name) {
+        if entry.header().entry_type().is_file() && entry.header().mode()? & 0o100 != 0 {
             place(entry, &folder.join(name), ledger)?;
         }
     }

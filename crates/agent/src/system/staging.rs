@@ -1,13 +1,13 @@
 //! The next release, on a live node. Its images are loaded at once; its programs wait among the
 //! uploads, so that not even a reboot starts a kubelet before its turn.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use kubewright_node::{Form, NodeConfig, Part, Release, UPLOADS};
 use serde::{Deserialize, Serialize};
 
 use super::ledger::Ledger;
 use super::parts;
-use crate::{disk, paths};
+use crate::{disk, paths, process};
 
 #[derive(Serialize, Deserialize)]
 struct Staged {
@@ -48,17 +48,14 @@ pub(crate) async fn stage(release: Release, parts: Vec<Part>) -> Result<()> {
     disk::write_json(paths::STAGED, &staged, disk::PRIVATE)
 }
 
-/// Only the new kubeadm can write the new static pods.
-pub(crate) fn install_kubeadm(kubernetes: &str) -> Result<()> {
-    let mut ledger = Ledger::read()?;
-    let mut waiting = staged(kubernetes)?.unwrap_or_default();
-    waiting.retain(|part| !ledger.parts.contains(&part.sha256));
-    let is_kubeadm = |path: &std::path::Path| path.ends_with("kubeadm");
-    waiting.iter().try_for_each(|part| parts::place_programs(part, &mut ledger, is_kubeadm))
-}
-
+/// With nothing staged, the node has to have that version already.
 pub(crate) async fn install_all(kubernetes: &str) -> Result<()> {
-    let Some(parts) = staged(kubernetes)? else { return Ok(()) };
+    let Some(parts) = staged(kubernetes)? else {
+        let installed = process::run("kubelet", &["--version"]).await?.stdout;
+        let has_it = installed.trim().ends_with(&format!(" v{kubernetes}"));
+        ensure!(has_it, "the node has {}, and no downloads of {kubernetes}", installed.trim());
+        return Ok(());
+    };
     let (config, mut ledger) = (disk::config()?, Ledger::read()?);
     // The parts that these replace are no longer installed, and containerd has to restart.
     ledger.parts.retain(|installed| parts.iter().any(|part| part.sha256 == *installed));

@@ -45,3 +45,10 @@ fn assert_destroyed(cluster: &Cluster) {
     assert_eq!(docker::resources(Some(&cluster.label())), []);
     assert!(!cluster.path(".kubewright").exists());
 }
+
+#[expect(clippy::print_stderr, reason = "it shows where a long test spends its time")]
+fn stage(name: &str, check: impl FnOnce()) {
+    let since = std::time::Instant::now();
+    check();
+    eprintln!("{name}: {} s", since.elapsed().as_secs());
+}

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kubewright_node::{
-    Addon, ClusterReport, Depth, KubernetesNode, Marks, NodeName, Phase, PodNetwork, Role, Taint,
+    Addon, ClusterReport, KubernetesNode, Marks, NodeName, Phase, PodNetwork, Role, Taint,
 };
 
 use kubewright_spec::HookStage;
@@ -78,7 +78,7 @@ impl<I: Infrastructure> Planner<'_, I> {
         let is_live = self.phase(node).is_some_and(Phase::is_live);
         let registered = api.survey.nodes.get(node).filter(|_| is_live);
         // Its restart comes later, may be what mends it, and ends with these same waits.
-        let restarts = !self.reasons(node, Depth::Node).is_empty();
+        let restarts = self.needs_restart(node);
         let join = join.or_else(|| {
             (is_live && registered.is_none()).then(|| {
                 let summary = Summary::of_node(Verb::Restart, "kubelet", node)

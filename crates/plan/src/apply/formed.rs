@@ -2,7 +2,7 @@
 //! of its own, so the cluster's health is observed again before the next.
 
 use kubewright_node::etcd::EtcdId;
-use kubewright_node::{Addon, Depth, NodeName, Phase, Role};
+use kubewright_node::{Addon, NodeName, Phase, Role};
 
 use super::Planner;
 use crate::{Action, ClusterAction, Infrastructure, Mission, NodeAction, StepId, Summary, Verb};
@@ -24,12 +24,11 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
         self.remove_dead_members(etcd);
         self.join_control_planes(survey);
         // One that stayed behind would be older than the kubelets, and two cannot restart safely.
-        if self.has_older_control_plane() || self.restarts_a_control_plane() {
+        if self.has_older_control_plane() || !self.due(Role::ControlPlane).is_empty() {
             self.remove_control_planes();
         }
         self.prepare_upgrade();
-        self.restart_control_planes(Depth::ControlPlane);
-        self.restart_control_planes(Depth::Node);
+        self.restart_control_planes();
 
         let (mut nodes, prepared) = (self.staying(), self.joiners(Role::ControlPlane));
         nodes.retain(|node| !prepared.contains(node));
@@ -126,14 +125,17 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
         }
     }
 
-    /// A stage that holds up the next until the nodes of these roles are well. Those whose own
-    /// restart is still to come are not waited for: it may be what mends them, and they go first.
+    /// A stage that holds up the next until the nodes of these roles are well. A worker whose own
+    /// restart is still to come is not waited for: that may be what mends it, and it goes first.
     pub(super) fn health_gate(&mut self, roles: &[Role]) {
         let nodes: Vec<_> = roles.iter().flat_map(|role| self.machines_with(*role)).collect();
+        let inventory = self.inventory;
+        let is_control_plane =
+            |node: &NodeName| inventory.machines[node].seat.role() == Role::ControlPlane;
         for node in nodes {
-            let is_watched = self.is_live(node)
-                && self.departure(node).is_none()
-                && self.reasons(node, Depth::Node).is_empty();
+            let is_watched = self.is_live(node) && self.departure(node).is_none();
+            // A control plane that could be mended has been, in an earlier stage.
+            let is_watched = is_watched && (is_control_plane(node) || !self.needs_restart(node));
             let registered = self.inventory.survey().and_then(|survey| survey.nodes.get(node));
             if is_watched && self.is_ailing(node) {
                 self.await_services(node);

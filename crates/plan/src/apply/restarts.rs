@@ -24,7 +24,7 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
         };
         let version = self.pins.as_ref().map_or("", |pins| &pins.release.kubernetes);
         let describe = |section: Section| match section {
-            Section::Release | Section::Software => format!("{section} {version}"),
+            Section::Release => format!("{section} {version}"),
             _ => section.to_string(),
         };
         let sections =
@@ -33,13 +33,26 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
         sections.map(describe).chain(drift.map(|(what, _)| what.clone())).collect()
     }
 
-    fn due(&self, role: Role, depth: Depth) -> Vec<&'a NodeName> {
-        self.machines_with(role).filter(|node| !self.reasons(node, depth).is_empty()).collect()
+    /// The deepest restart that the node needs.
+    fn depth(&self, node: &NodeName) -> Option<Depth> {
+        [Depth::Node, Depth::ControlPlane]
+            .into_iter()
+            .find(|depth| !self.reasons(node, *depth).is_empty())
     }
 
-    pub(super) fn restarts_a_control_plane(&self) -> bool {
-        let mut depths = [Depth::ControlPlane, Depth::Node].into_iter();
-        depths.any(|depth| !self.due(Role::ControlPlane, depth).is_empty())
+    pub(super) fn needs_restart(&self, node: &NodeName) -> bool {
+        self.depth(node).is_some()
+    }
+
+    pub(super) fn due(&self, role: Role) -> Vec<&'a NodeName> {
+        self.machines_with(role).filter(|node| self.needs_restart(node)).collect()
+    }
+
+    fn why(&self, node: &NodeName) -> String {
+        [Depth::Node, Depth::ControlPlane]
+            .map(|depth| self.reasons(node, depth))
+            .concat()
+            .join(", ")
     }
 
     /// Nodes that serve no pods already cost nothing more, so they go first.
@@ -54,35 +67,34 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
     }
 
     pub(super) fn mend_control_planes(&mut self) {
-        for node in self.due(Role::ControlPlane, Depth::ControlPlane) {
+        for node in self.due(Role::ControlPlane) {
             if self.needs_mending(node) {
-                self.restart(node, Depth::ControlPlane, None);
+                self.restart(node, None);
                 self.draft.next_stage();
             }
         }
     }
 
-    pub(super) fn restart_control_planes(&mut self, depth: Depth) {
-        let mut nodes = self.due(Role::ControlPlane, depth);
-        nodes.retain(|node| depth == Depth::Node || !self.needs_mending(node));
-        nodes.sort_by_key(|node| self.is_in_service(node));
-        if depth == Depth::ControlPlane
-            && nodes.len() == 1
-            && self.machines_with(Role::ControlPlane).count() == 1
-        {
+    /// A control plane's kubelet talks only to its own API server, so the two are upgraded together.
+    pub(super) fn restart_control_planes(&mut self) {
+        let mut nodes = self.due(Role::ControlPlane);
+        if !nodes.is_empty() && self.intent.roster.with_role(Role::ControlPlane).count() == 1 {
             self.draft.warn("the API is down while its only control plane restarts");
         }
+        nodes.retain(|node| !self.needs_mending(node) || self.upgrade().is_some());
+        nodes.sort_by_key(|node| self.is_in_service(node));
         for node in nodes {
-            match depth {
-                _ if self.is_ailing(node) => {}
-                Depth::Node => self.health_gate(&[Role::ControlPlane, Role::Worker]),
-                _ => self.health_gate(&[Role::ControlPlane]),
-            }
+            let drains = self.depth(node) == Some(Depth::Node);
+            self.health_gate(if drains {
+                &[Role::ControlPlane, Role::Worker]
+            } else {
+                &[Role::ControlPlane]
+            });
             self.await_members_unless(Operation::Restart, node);
-            if depth == Depth::Node {
+            if drains {
                 self.drain_and_restart(node);
             } else {
-                self.restart(node, depth, None);
+                self.restart(node, None);
             }
             self.draft.next_stage();
         }
@@ -90,7 +102,7 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
 
     /// The stage before this waits for every node that is done, so it is the gate between batches.
     pub(super) fn restart_workers(&mut self) {
-        for batch in self.batches(self.due(Role::Worker, Depth::Node)) {
+        for batch in self.batches(self.due(Role::Worker)) {
             for node in batch {
                 self.drain_and_restart(node);
             }
@@ -126,18 +138,27 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
     }
 
     fn drain_and_restart(&mut self, node: &NodeName) {
-        let drained = self.drain(node, &self.reasons(node, Depth::Node).join(", "));
-        let restarted = self.restart(node, Depth::Node, drained);
+        let drained = self.drain(node, &self.why(node));
+        let restarted = self.restart(node, drained);
         if drained.is_some() {
             self.on_cluster(ClusterAction::Uncordon(node.clone()), uncordoning(node), [restarted]);
         }
     }
 
-    fn restart(&mut self, node: &NodeName, depth: Depth, after: Option<StepId>) -> StepId {
-        let kind = if depth == Depth::Node { "kubelet" } else { "control-plane" };
-        let summary = Summary::of_node(Verb::Restart, kind, node)
-            .with_impact(Impact::Disruptive)
-            .with_detail(self.reasons(node, depth).join(", "));
-        self.on_node(node, NodeAction::Restart(depth), summary, after)
+    fn restart(&mut self, node: &NodeName, after: Option<StepId>) -> StepId {
+        let is_worker = self.inventory.machines[node].seat.role() == Role::Worker;
+        let summary = Summary::of_node(
+            Verb::Restart,
+            if is_worker { "kubelet" } else { "control-plane" },
+            node,
+        )
+        .with_impact(Impact::Disruptive)
+        .with_detail(self.why(node));
+        self.on_node(
+            node,
+            NodeAction::Restart(self.depth(node).unwrap_or(Depth::Node)),
+            summary,
+            after,
+        )
     }
 }

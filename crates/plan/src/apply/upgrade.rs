@@ -15,13 +15,16 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
     }
 
     pub(super) fn has_older_control_plane(&self) -> bool {
-        let version = self.intent.spec.kubernetes.version.to_string();
-        self.machines_with(Role::ControlPlane).any(|node| self.has_other_software(node, &version))
+        self.machines_with(Role::ControlPlane).any(|node| self.has_other_release(node))
     }
 
-    fn has_other_software(&self, node: &NodeName, version: &str) -> bool {
+    fn has_other_release(&self, node: &NodeName) -> bool {
         let standing = self.report(node).and_then(|report| report.standing.as_ref());
-        standing.is_some_and(|own| own.phase.is_live() && !own.fingerprint.has_software(version))
+        standing.zip(self.record).is_some_and(|(own, record)| {
+            let is_behind =
+                self.upgrade().is_some() || !own.fingerprint.has_release(&record.release);
+            own.phase.is_live() && is_behind
+        })
     }
 
     pub(super) fn guard_upgrade(&mut self) {
@@ -102,7 +105,7 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
         let version = self.intent.spec.kubernetes.version.to_string();
         for node in nodes {
             let staged = self.report(node).and_then(|report| report.staged.as_ref());
-            let lacks_it = self.has_other_software(node, &version) && staged != Some(&version);
+            let lacks_it = self.has_other_release(node) && staged != Some(&version);
             if let Some(cpu) = lacks_it.then(|| self.supplied_cpu(node)).flatten() {
                 let summary = Summary::of_node(Verb::Create, "downloads", node)
                     .with_detail(format!("Kubernetes {version}"));

@@ -199,7 +199,6 @@ impl Intent {
             address: topology.addresses[node],
             host: topology.host,
             release: record.release.clone(),
-            software: record.release.kubernetes.clone(),
             network: self.network(),
             api_servers: topology.api_servers(),
             kubelet: self.kubelet.clone(),

@@ -148,7 +148,7 @@ fn drift_is_mended_with_no_more_disruption_than_it_takes() {
     let cases: [(_, &[&str]); 3] = [
         (Depth::InPlace, &[]),
         (Depth::ControlPlane, &["restart the control plane control-plane-1"]),
-        (Depth::Node, &["drain control-plane-1", "restart the kubelet control-plane-1"]),
+        (Depth::Node, &["drain control-plane-1", "restart the control plane control-plane-1"]),
     ];
     for (depth, history) in cases {
         let mut sim = applied(FILE);

@@ -76,10 +76,13 @@ fn an_older_backup_undoes_an_upgrade() {
     sim.edit("1.34.3", "1.33.4");
     assert_restores(&mut sim, &backup, &[]);
     assert!(
-        sim.cloud
-            .machines
-            .values()
-            .all(|machine| machine.config.as_ref().unwrap().software == "1.33.4")
+        sim.cloud.machines.values().all(|machine| machine
+            .config
+            .as_ref()
+            .unwrap()
+            .release
+            .kubernetes
+            == "1.33.4")
     );
 }
 

@@ -33,10 +33,7 @@ fn a_single_node_is_upgraded_with_no_drain() {
     let mut sim = old(FILE.replace("count: 3", "count: 1").split("pools:").next().unwrap());
     sim.edit("1.33.4", "1.34.3");
     survives_every_crash(&sim, Sim::apply_with, Sim::apply);
-    assert_eq!(
-        history_of(&mut sim, Sim::apply),
-        ["restart the control plane control-plane-1", "restart the kubelet control-plane-1"]
-    );
+    assert_eq!(history_of(&mut sim, Sim::apply), ["restart the control plane control-plane-1"]);
 }
 
 #[test]

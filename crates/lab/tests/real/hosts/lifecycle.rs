@@ -4,7 +4,7 @@ use kubewright_lab::hosts::System::{Debian12, Debian13};
 use kubewright_lab::{docker, eventually};
 use serde_json::json;
 
-use super::{FIRST_APPLY, Site, json};
+use super::{FIRST_APPLY, Site, json, operations};
 use crate::{assert_contains, assert_page_is_served, assert_settled, start_web_and_client};
 
 const HOSTS: [&str; 4] = ["cp-a", "cp-b", "cp-c", "disk-a"];
@@ -68,12 +68,9 @@ fn blank_hosts_become_a_cluster_from_a_bundle_and_blank_again() {
         assert_eq!((differs(now, before), differs(before, now)), (vec![], vec![]));
     }
 
-    user.kubewright(FIRST_APPLY).output();
-    assert_settled(user);
+    operations::start_small_and_old(&site);
     assert_ne!(json(user, "output", 0)["id"], id);
-    let _tunnel = site.tunnel(user, "cp-c");
-    assert_eq!(user.kubectl(&["get", "pods", "--output=name"]).output(), "");
-    start_web_and_client(user, [Some("cp-a"), Some("disk-a")]);
+    operations::go_through_all(&site);
 }
 
 fn describe(site: &Site) {

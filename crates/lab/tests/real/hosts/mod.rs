@@ -2,6 +2,7 @@
 
 mod access;
 mod lifecycle;
+mod operations;
 mod team;
 mod upstream;
 

@@ -9,7 +9,7 @@ use kubewright_lab::s3::S3;
 use kubewright_lab::{Cluster, HIGHLY_AVAILABLE, Running};
 use serde_json::Value;
 
-use crate::assert_settled;
+use crate::{assert_settled, stage};
 
 const FIRST: &str = "control-plane-1";
 
@@ -43,13 +43,6 @@ fn a_single_node_is_mended_renewed_restored_and_scaled() {
     stage("rollback", || backups::a_restore_in_place_ends_old_watches(cluster));
     stage("scaling", || repairs::control_planes_go_from_one_to_three_and_back(cluster));
     crate::assert_destroyed(cluster);
-}
-
-#[expect(clippy::print_stderr, reason = "it shows where a long test spends its time")]
-fn stage(name: &str, check: impl FnOnce()) {
-    let since = std::time::Instant::now();
-    check();
-    eprintln!("{name}: {} s", since.elapsed().as_secs());
 }
 
 #[track_caller]
