@@ -32,10 +32,26 @@ fn without_docker_nothing_is_made_and_the_error_says_so() {
 fn what_is_not_built_is_valid_and_refused_by_plan() {
     let user = User::with_file(include_str!("../../../../examples/aws-rancher.yaml"));
     user.fails("plan --offline", &["the aws provider is not built yet"]);
-    for key in ["backup: {url: 's3://bucket/prefix'}", "network: {plugin: cilium}"] {
+    for key in ["addons: {metricsServer: true}", "network: {plugin: cilium}"] {
         let user = User::with_file(format!("{FILE}{key}\n"));
         user.run("validate", 0);
         user.fails("plan --offline", &["not built yet", "cluster.yaml:7"]);
+    }
+}
+
+#[test]
+fn backups_that_could_not_be_taken_or_kept_are_refused() {
+    let cases = [
+        ("{keep: 3}", "needs a `url`"),
+        ("{url: 's3://bucket/prefix'}", "set `backup.credentials`"),
+        ("{url: 'file://backups'}", "need a full path"),
+        ("{url: 'file:///var/lib/etcd/backups'}", "folders that kubewright empties"),
+        ("{url: 'file:///srv', region: eu-west-1}", "a folder takes no"),
+        ("{url: 'file:///srv', every: 5s}", "at least 30 s apart"),
+    ];
+    for (backup, cause) in cases {
+        let user = User::with_file(format!("{FILE}backup: {backup}\n"));
+        user.fails("plan --offline", &[cause, "cluster.yaml:7"]);
     }
 }
 

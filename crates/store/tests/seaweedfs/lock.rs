@@ -35,7 +35,9 @@ async fn of_many_contenders_never_two_hold_the_lock() {
             }
         }
     };
-    join_all((0..6).map(contend)).await;
+    // SeaweedFS lets one of several simultaneous writes through, and puts the others to sleep for
+    // ever longer, in step. The fifth in such a queue outlasts the request's time limit.
+    join_all((0..3).map(contend)).await;
     assert!(refusals.get() > 0);
     assert_eq!(site.objects(), [""; 0]);
 }
