@@ -1,4 +1,4 @@
-//! Backups through a folder. The tests on real clusters take them through SeaweedFS.
+//! Backups through a folder. The tests on real clusters take them through a bucket.
 
 use std::fs::File;
 use std::io::{Read as _, Seek as _, Write as _};

@@ -103,7 +103,7 @@ impl<'a, P: Provider, B: Backend + Clone> Engine<'a, P, B> {
 
     /// Observes, and gives a [`vetted`] plan.
     pub async fn plan(&self, goal: Goal<'_>) -> Result<Plan<ChangeOf<P>>, Error> {
-        self.plan_from(goal, self.record().await.as_ref()).await
+        Box::pin(self.plan_from(goal, self.record().await.as_ref())).await
     }
 
     /// For a command that changes the record first, and shows the user what would follow.

@@ -190,7 +190,7 @@ pub(crate) enum Backup {
 
 #[derive(Debug, Args)]
 pub(crate) struct Origin {
-    /// Where the backups are: s3://bucket/prefix, or a folder on this machine [default: `backup.url`]
+    /// Where the backups are: `s3://bucket/prefix`, or a folder on this machine [default: `backup.url`]
     #[arg(long, value_name = "URL", value_parser = NonEmptyStringValueParser::new())]
     pub(crate) from: Option<String>,
 }

@@ -198,7 +198,7 @@ pub(crate) async fn delete(
                 {
                     Ok(entries) => deleted.extend(entries),
                     Err(failure) => {
-                        show::warnings(&[format!("the backups on {node} are left: {failure}")])
+                        show::warnings(&[format!("the backups on {node} are left: {failure}")]);
                     }
                 }
             }

@@ -1,4 +1,4 @@
-//! A client that writes numbered ConfigMaps, and knows which writes were acknowledged.
+//! A client that writes numbered `ConfigMap`s, and knows which writes were acknowledged.
 
 use std::collections::BTreeSet;
 use std::path::Path;

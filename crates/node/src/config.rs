@@ -187,7 +187,7 @@ impl NodeConfig {
         if self.control_plane.is_some() { Role::ControlPlane } else { Role::Worker }
     }
 
-    /// The digest of all that kubeadm's ConfigMaps are made from.
+    /// The digest of all that kubeadm's configuration in the cluster is made from.
     pub fn set_up_digest(&self) -> Digest {
         let static_pods = self.control_plane.as_ref().map(ControlPlane::static_pods);
         Digest::of(&(&self.release, &self.network, &self.kubelet, static_pods))

@@ -65,7 +65,8 @@ impl Run<'_> {
 
     /// As `replace` and `restore` do: plan from a changed record, store it, and run.
     async fn from(&self, record: Record, heritage: Option<&Heritage>) -> Result<(), Error> {
-        let approval = Approval::of(&self.engine.plan_from(self.apply(), Some(&record)).await?);
+        let approval =
+            Approval::of(&Box::pin(self.engine.plan_from(self.apply(), Some(&record))).await?);
         self.engine.adopt(record, heritage.map(|heritage| heritage.keys.clone())).await?;
         self.to(self.apply(), &approval).await
     }
@@ -180,7 +181,7 @@ impl Sim {
         fault: Option<(usize, Fault)>,
     ) -> Outcome {
         let (heritage, gone) =
-            (&backup.heritage, Vec::from_iter(gone.iter().copied().map(NodeName::new)));
+            (&backup.heritage, gone.iter().copied().map(NodeName::new).collect::<Vec<_>>());
         self.cloud.backup = Some(backup.data.clone());
         self.seconds += 1000;
         let now = self.seconds;

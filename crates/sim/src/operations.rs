@@ -74,7 +74,7 @@ impl Agent<'_> {
     }
 
     async fn stop_api_server(&self) -> Result<(), Failure> {
-        let served = self.cloud().down(self.node).is_empty();
+        let was_up = self.cloud().down(self.node).is_empty();
         self.finish("stopping the API server", |machine| {
             (machine.api_server, machine.static_pods_are_removed) = (None, true);
         })
@@ -84,7 +84,7 @@ impl Agent<'_> {
             machine.running && machine.api_server.is_some() && cloud.down(name).is_empty()
         };
         let is_alone = cloud.members().voters.len() == 1;
-        assert!(!served || is_alone || cloud.machines.iter().any(serves), "no API server is left");
+        assert!(!was_up || is_alone || cloud.machines.iter().any(serves), "no API server is left");
         Ok(())
     }
 
@@ -142,7 +142,7 @@ impl Agent<'_> {
             self.finish("adding the learner", |_| {}).await?;
         }
         self.finish("starting etcd", |machine| {
-            (machine.etcd, machine.etcd_runs) = (Some(etcd.clone()), true)
+            (machine.etcd, machine.etcd_runs) = (Some(etcd.clone()), true);
         })
         .await?;
         if self.cloud().members().learners.contains(&address) {

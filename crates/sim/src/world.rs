@@ -40,6 +40,7 @@ pub struct Cloud {
 }
 
 #[derive(Debug, Clone)]
+#[expect(clippy::struct_excessive_bools, reason = "each can fail by itself")]
 pub struct Machine {
     pub owner: ClusterId,
     pub seat: Seat,

@@ -52,16 +52,20 @@ pub(super) async fn restart(
     ensure!(matches!(phase, Phase::Formed { .. } | Phase::Joined), out_of_turn(&phase));
     let config = disk::config()?.advanced(wanted, depth);
     check(&config).await?;
-    let restart = changing(wanted, depth, async {
-        if depth == Depth::Node {
-            staging::install_all(&config.release.kubernetes).await?;
-        }
-        write_files(&config, credentials).await?;
-        match config.role() {
-            Role::ControlPlane => control_plane::restart(&config, depth).await,
-            Role::Worker => restart_worker(&config).await,
-        }
-    });
+    let restart = changing(
+        wanted,
+        depth,
+        Box::pin(async {
+            if depth == Depth::Node {
+                staging::install_all(&config.release.kubernetes).await?;
+            }
+            write_files(&config, credentials).await?;
+            match config.role() {
+                Role::ControlPlane => control_plane::restart(&config, depth).await,
+                Role::Worker => restart_worker(&config).await,
+            }
+        }),
+    );
     match config.role() {
         Role::ControlPlane => control_plane::interrupting(&config, restart).await,
         Role::Worker => restart.await,

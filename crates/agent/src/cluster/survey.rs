@@ -16,7 +16,7 @@ use super::{SYSTEM, admin, nodes};
 use crate::{backups, disk, wait};
 
 pub(crate) async fn survey() -> Result<ClusterReport> {
-    wait::within("the API server", Duration::from_secs(30), read_cluster()).await
+    wait::within("the API server", Duration::from_secs(30), Box::pin(read_cluster())).await
 }
 
 async fn read_cluster() -> Result<ClusterReport> {

@@ -136,5 +136,5 @@ pub(crate) async fn renew(config: &NodeConfig) -> Result<()> {
         disk::write(paths::RENEWING, b"", disk::PUBLIC)?;
         restart(config, Depth::ControlPlane).await
     };
-    interrupting(config, renewal).await
+    interrupting(config, Box::pin(renewal)).await
 }

@@ -37,7 +37,7 @@ pub(crate) async fn join(id: EtcdId) -> Result<()> {
         kubeadm_phase(&["kubeconfig", "kubelet"]).await?;
     }
     kubeadm_phase(&["kubelet-start"]).await?;
-    etcd.locked(Lock::ControlPlanes, become_voter(&config, &etcd)).await?;
+    etcd.locked(Lock::ControlPlanes, Box::pin(become_voter(&config, &etcd))).await?;
 
     kubeadm_phase(&["control-plane", "all"]).await?;
     Services::of(&config)?.await_all().await?;

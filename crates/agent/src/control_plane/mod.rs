@@ -33,8 +33,8 @@ pub(crate) async fn kubeadm_phase(phase: &[&str]) -> Result<()> {
 fn mark_as_new() -> Result<()> {
     let patch = json!({"metadata": {"annotations": {"kubewright/started": Timestamp::now()}}});
     SystemPod::CONTROL_PLANE.iter().try_for_each(|pod| {
-        let path = format!("{}/{}-started+merge.json", paths::KUBEADM_PATCHES, pod.name());
-        disk::write_json(&path, &patch, disk::PRIVATE)
+        let file = format!("{}/{}-started+merge.json", paths::KUBEADM_PATCHES, pod.name());
+        disk::write_json(&file, &patch, disk::PRIVATE)
     })
 }
 

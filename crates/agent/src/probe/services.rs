@@ -199,12 +199,12 @@ pub(crate) async fn stopped_units() -> Result<Vec<&'static str>> {
     units_where(|state| matches!(state, Some("inactive" | "failed"))).await
 }
 
-async fn units_where(test: impl Fn(Option<&str>) -> bool) -> Result<Vec<&'static str>> {
+async fn units_where(is_meant: impl Fn(Option<&str>) -> bool) -> Result<Vec<&'static str>> {
     // Its exit status says only that some unit is active. Until systemd is up, it prints no states.
     let output = process::command("systemctl").arg("is-active").args(UNITS).output().await?;
     let text = String::from_utf8_lossy(&output.stdout);
     let mut states = text.lines();
-    Ok(UNITS.into_iter().filter(|_| test(states.next())).collect())
+    Ok(UNITS.into_iter().filter(|_| is_meant(states.next())).collect())
 }
 
 async fn kubelet_restarts() -> u32 {

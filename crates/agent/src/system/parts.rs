@@ -34,9 +34,15 @@ pub(super) async fn install(part: &Part, config: &NodeConfig, ledger: &mut Ledge
     fetch(part, config).await?;
     let file = arrival(part);
     let installed = match &part.form {
-        Form::Program { path } => place(fs_err::File::open(&file)?, path.as_ref(), ledger),
-        Form::Archive { folder } => unpack(&file, folder.as_ref(), ledger),
         Form::Images => import(&file).await,
+        form => {
+            // Off this thread, which may have a lock in etcd to renew.
+            let (form, file, mut own) = (form.clone(), file.clone(), std::mem::take(ledger));
+            let work = move || (place_programs(&form, &file, &mut own), own);
+            let placed;
+            (placed, *ledger) = tokio::task::spawn_blocking(work).await?;
+            placed
+        }
     };
     installed.with_context(|| format!("cannot install {}", part.name))?;
     ledger.parts.insert(part.sha256.clone());
@@ -87,6 +93,14 @@ async fn download(url: &str, part: &Part, config: &NodeConfig) -> Result<()> {
     );
     file.as_file().sync_all()?;
     Ok(file.persist(arrival(part)).map(drop)?)
+}
+
+fn place_programs(form: &Form, file: &Path, ledger: &mut Ledger) -> Result<()> {
+    match form {
+        Form::Program { path } => place(fs_err::File::open(file)?, path.as_ref(), ledger),
+        Form::Archive { folder } => unpack(file, folder.as_ref(), ledger),
+        Form::Images => Ok(()),
+    }
 }
 
 fn place(program: impl io::Read, path: &Path, ledger: &mut Ledger) -> Result<()> {

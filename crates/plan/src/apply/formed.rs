@@ -5,6 +5,7 @@ use kubewright_node::etcd::EtcdId;
 use kubewright_node::{Addon, NodeName, Phase, Role};
 
 use super::Planner;
+use super::contents::uncordoning;
 use crate::{Action, ClusterAction, Infrastructure, Mission, NodeAction, StepId, Summary, Verb};
 
 impl<'a, I: Infrastructure> Planner<'a, I> {
@@ -145,6 +146,11 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
             {
                 let summary = Summary::of_node(Verb::Wait, "node", node);
                 self.on_cluster(ClusterAction::AwaitNode(node.clone()), summary, []);
+            } else if self.is_kept(node)
+                && !self.needs_restart(node)
+                && registered.is_some_and(|live| live.drained)
+            {
+                self.on_cluster(ClusterAction::Uncordon(node.clone()), uncordoning(node), []);
             }
         }
         self.draft.next_stage();

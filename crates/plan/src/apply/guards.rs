@@ -12,9 +12,8 @@ use crate::{Formation, Infrastructure, Mission, Record, Refusal, Retirement};
 impl<I: Infrastructure> Planner<'_, I> {
     pub(super) fn guard(&mut self) {
         // Taking a dead node out must not wait for the file or the other hosts to be in order.
-        for refusal in
-            self.rebuilds().then(|| self.inventory.infrastructure.unfit()).unwrap_or_default()
-        {
+        let rebuilds = self.rebuilds();
+        for refusal in self.inventory.infrastructure.unfit().into_iter().filter(|_| rebuilds) {
             self.draft.refuse(refusal);
         }
         let namesakes = self.inventory.infrastructure.namesakes();

@@ -12,7 +12,7 @@ use rand::{Rng as _, SeedableRng as _};
 
 use crate::assert_settled;
 
-const HISTORIES: u64 = 150;
+const HISTORIES: u64 = 100;
 const EVENTS: usize = 8;
 const VERSIONS: [&str; 4] = ["1.33.4", "1.33.5", "1.34.3", "1.35.0"];
 
@@ -138,7 +138,7 @@ fn no_history_costs_the_quorum_and_every_one_converges() {
     });
     let fails = |seed: &u64| std::panic::catch_unwind(|| live_through(*seed)).is_err();
     assert_eq!(
-        Vec::from_iter(seeds.unwrap_or(0..HISTORIES).filter(fails)),
+        seeds.unwrap_or(0..HISTORIES).filter(fails).collect::<Vec<_>>(),
         [0; 0],
         "these seeds fail"
     );

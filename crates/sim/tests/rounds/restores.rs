@@ -20,8 +20,8 @@ fn assert_restores(sim: &mut Sim, backup: &Backup, gone: &[&str]) {
     sim.restore(backup, gone).expect("the restore works");
     assert_settled(sim);
     assert!(sim.cloud.objects().has_network_policies && sim.cloud.committed != old);
-    let machines = Vec::from_iter(sim.cloud.machines.keys().cloned());
-    assert_eq!(Vec::from_iter(sim.cloud.objects().nodes.keys().cloned()), machines);
+    let machines = sim.cloud.machines.keys().cloned().collect::<Vec<_>>();
+    assert_eq!(sim.cloud.objects().nodes.keys().cloned().collect::<Vec<_>>(), machines);
 }
 
 #[test]

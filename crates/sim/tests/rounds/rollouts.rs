@@ -20,7 +20,9 @@ fn an_upgrade_downloads_all_then_takes_a_snapshot_then_goes_node_by_node() {
     let mut sim = old(FILE);
     sim.edit("1.33.4", "1.34.3");
     insta::assert_snapshot!(steps(&mut sim).join("\n"));
-    survives_every_crash(&sim, Sim::apply_with, Sim::apply);
+    survives_every_crash(&sim, Sim::apply_with, |sim| {
+        sim.apply().inspect(|()| assert_eq!(sim.cloud.most_drained_at_once, 1))
+    });
     history_of(&mut sim, Sim::apply);
     assert_eq!(
         (versions(&mut sim), sim.cloud.most_drained_at_once),

@@ -13,7 +13,8 @@ fn adding_a_worker_changes_no_other_node() {
     assert!(
         plan.iter().filter_map(|step| step.node.as_ref()).all(|node| node.as_str() == "workers-3")
     );
-    let others = |sim: &Sim| format!("{:?}", Vec::from_iter(sim.cloud.machines.values().take(5)));
+    let others =
+        |sim: &Sim| format!("{:?}", sim.cloud.machines.values().take(5).collect::<Vec<_>>());
     let before = others(&sim);
     assert_eq!(history_of(&mut sim, Sim::apply), [""; 0]);
     assert_eq!((others(&sim), sim.cloud.machines.len()), (before, 6));

@@ -55,8 +55,9 @@ pub(super) fn await_shop(cluster: &Cluster) {
 #[expect(clippy::print_stderr, reason = "the gap is a figure that the docs quote")]
 pub(super) fn loses_no_write_and_resumes(cluster: &Cluster) {
     // That is what lets a control plane's kubelet be upgraded before the other API servers.
-    let own = r#"grep "server: https://$(hostname -I | cut -d' ' -f1):6443" /etc/kubernetes/kubelet.conf"#;
-    cluster.on(FIRST, own).output();
+    let own = cluster.status(0)["nodes"][0]["address"].to_string().replace('"', "");
+    let server = cluster.on(FIRST, "grep server /etc/kubernetes/kubelet.conf").output();
+    assert_contains(&server, &format!("https://{own}:6443"));
     start_shop(cluster);
     let customer = format!(
         "while :; do {} || echo \"closed ($?) at $(date +%T)\"; sleep 0.5; done >/var/log/customer",
