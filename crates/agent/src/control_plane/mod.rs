@@ -2,7 +2,7 @@
 
 pub(crate) mod certificates;
 pub(crate) mod membership;
-mod stop;
+pub(crate) mod stop;
 
 use anyhow::Result;
 use jiff::Timestamp;

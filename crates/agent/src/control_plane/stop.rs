@@ -35,8 +35,7 @@ pub(super) async fn stop(config: &NodeConfig, groups: &[&[SystemPod]]) -> Result
             !was_known && is_silent(config, pods).await
         };
         if !has_stopped {
-            // A new kubelet does not know the pods, and so does not start them again.
-            systemctl(&["restart", KUBELET]).await?;
+            make_kubelet_forget().await?;
             signal(config, pods, "--signal=SIGTERM").await?;
             if await_silence(config, pods).await.is_err() {
                 signal(config, pods, "--signal=SIGKILL").await?;
@@ -45,6 +44,19 @@ pub(super) async fn stop(config: &NodeConfig, groups: &[&[SystemPod]]) -> Result
         }
     }
     Ok(())
+}
+
+/// For pods that must not finish what they are doing.
+pub(crate) async fn kill(config: &NodeConfig, pods: &[SystemPod]) -> Result<()> {
+    pods.iter().try_for_each(|&pod| disk::remove(manifest(pod)))?;
+    make_kubelet_forget().await?;
+    signal(config, pods, "--signal=SIGKILL").await?;
+    await_silence(config, pods).await
+}
+
+/// A new kubelet does not know the pods whose manifests are gone, and so does not start them again.
+async fn make_kubelet_forget() -> Result<()> {
+    systemctl(&["restart", KUBELET]).await.map(drop)
 }
 
 async fn is_silent(config: &NodeConfig, pods: &[SystemPod]) -> bool {

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use kubewright_node::Phase;
 
+use crate::control_plane::{manifest, stop};
 use crate::etcd::Gateway;
 use crate::probe::services::SystemPod;
 use crate::{disk, logs, paths};
@@ -20,11 +21,11 @@ pub(super) async fn stop_foreign_member() -> Result<()> {
     ));
     let _lock = disk::lock().await?;
     fs_err::create_dir_all(paths::QUARANTINE)?;
-    for pod in [SystemPod::ApiServer, SystemPod::Etcd] {
-        let [from, to] = [paths::MANIFESTS, paths::QUARANTINE]
-            .map(|folder| format!("{folder}/{}.yaml", pod.name()));
-        disk::unless_missing(fs_err::copy(&from, to))?;
-        disk::remove(from)?;
+    let pods = [SystemPod::ApiServer, SystemPod::Etcd];
+    for pod in pods {
+        let kept = format!("{}/{}.yaml", paths::QUARANTINE, pod.name());
+        disk::unless_missing(fs_err::copy(manifest(pod), kept))?;
     }
+    stop::kill(&disk::config()?, &pods).await?;
     disk::set_phase(Phase::Quarantined { etcd, found: status.cluster })
 }

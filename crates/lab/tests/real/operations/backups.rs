@@ -4,8 +4,8 @@ use kubewright_lab::s3::S3;
 use kubewright_lab::{Cluster, Relay, Running, docker, eventually};
 use serde_json::Value;
 
-use super::{FIRST, assert_members, edit, upgrade};
-use crate::{assert_contains, assert_destroyed, assert_settled};
+use super::{FIRST, assert_members, edit, repairs, upgrade};
+use crate::{assert_contains, assert_destroyed, assert_settled, stage};
 
 fn listed(cluster: &Cluster) -> Vec<Value> {
     let list: Value = serde_json::from_str(&cluster.kubewright("backup list -o json").output())
@@ -86,6 +86,9 @@ pub(super) fn a_restore_in_place_ends_old_watches(cluster: &Cluster) {
     let after = ["create", "configmap", "after", "-ojsonpath={.metadata.resourceVersion}"];
     let seen = cluster.kubectl(&after).output();
     bad_backups_change_nothing(cluster, name.trim());
+    stage("lost data", || {
+        repairs::lost_data_starts_no_empty_cluster_and_foreign_data_is_not_served(cluster);
+    });
 
     cluster.kubewright(&format!("restore {} --yes", name.trim())).output();
     assert_settled(cluster);

@@ -1,6 +1,6 @@
 //! Nodes that are lost, edited, added and removed.
 
-use kubewright_lab::{Cluster, Writer, docker};
+use kubewright_lab::{Cluster, Writer, docker, eventually};
 
 use super::{FIRST, assert_members, edit};
 use crate::{assert_contains, assert_settled};
@@ -10,9 +10,7 @@ pub(super) fn the_first_control_plane_is_deleted_and_comes_back(cluster: &Cluste
         (cluster.status(0)["etcd"]["id"].clone(), Writer::start(cluster, "repair"));
     docker::run(&["rm", "--force", "--volumes", &cluster.container(FIRST)]).output();
     // The others first have to elect a leader, if this was it.
-    kubewright_lab::eventually(|| {
-        cluster.kubectl(&["label", "--overwrite", "service", "shop", "a=b"]).result()
-    });
+    eventually(|| cluster.kubectl(&["label", "--overwrite", "service", "shop", "a=b"]).result());
     let said = cluster.apply().stderr;
     let place = |step| said.find(step).unwrap_or_else(|| panic!("no {step} in:\n{said}"));
     assert!(
@@ -27,6 +25,36 @@ pub(super) fn the_first_control_plane_is_deleted_and_comes_back(cluster: &Cluste
     cluster.on(FIRST, &format!("{own} get configmap upgrade-0")).output();
     let peers = cluster.on(FIRST, "grep -- --initial-cluster= /etc/kubernetes/manifests/etcd.yaml");
     assert!(!peers.output().contains(','), "with an emptied folder it would find its peers");
+}
+
+pub(super) fn lost_data_starts_no_empty_cluster_and_foreign_data_is_not_served(cluster: &Cluster) {
+    let without_etcd = |script: &str| {
+        // As in a reboot. A kubelet waits minutes for an API server that has outlived its etcd.
+        let stop = "systemctl stop kubelet; pkill -9 -x 'etcd|kube-apiserver' || true";
+        let lose = "rm -rf /var/lib/etcd/member";
+        cluster.on(FIRST, &format!("{stop}\n{lose}\n{script}\nsystemctl start kubelet")).output();
+    };
+
+    without_etcd("");
+    let refused = "grep -r 'cannot fetch cluster info from peer urls' /var/log/pods";
+    eventually(|| cluster.on(FIRST, refused).result());
+    cluster.status(3);
+
+    without_etcd(
+        "etcd --data-dir /var/lib/etcd >/dev/null 2>&1 &
+        until etcdctl put a b; do sleep 0.2; done; kill $!; wait",
+    );
+    eventually(|| cluster.on(FIRST, "ls /var/lib/kubewright/quarantine/etcd.yaml").result());
+    // The kubelet has not reached the API, so left to itself it would end neither.
+    let stop = "timeout 20 sh -c 'while pgrep -x \"etcd|kube-apiserver\"; do sleep 0.2; done'";
+    cluster.on(FIRST, stop).output();
+    let problems = || cluster.status(3)["problems"].to_string();
+    eventually(|| {
+        let problems = problems();
+        problems.contains("belongs to another cluster").then_some(()).ok_or(problems)
+    });
+    let refusal = cluster.kubewright("apply --yes").with_code(1).stderr;
+    assert_contains(&refusal, "but this cluster's etcd");
 }
 
 pub(super) fn a_drain_names_the_budget_and_resumes(cluster: &Cluster) {
