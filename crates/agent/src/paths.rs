@@ -36,6 +36,8 @@ pub(crate) const POD_LOGS: &str = "/var/log/pods";
 pub(crate) const CONTAINERD_DATA: &str = "/var/lib/containerd";
 pub(crate) const ETCD_DATA: &str = "/var/lib/etcd";
 pub(crate) const ETCD_MEMBER: &str = "/var/lib/etcd/member";
+/// The sign of a member's data. An etcd that fails to start still makes the other folders.
+pub(crate) const ETCD_LOG: &str = "/var/lib/etcd/member/wal";
 
 pub(crate) const KUBERNETES: &str = "/etc/kubernetes";
 pub(crate) const PKI: &str = "/etc/kubernetes/pki";

@@ -59,6 +59,10 @@ impl NodeReport {
         self.control_plane.as_ref()?.etcd.present()
     }
 
+    pub fn has_lost_etcd_data(&self) -> bool {
+        self.control_plane.as_ref().is_some_and(|control_plane| control_plane.etcd == Fact::Absent)
+    }
+
     pub fn has_had(&self, hook: &HookVersion) -> bool {
         self.hooks.get(&hook.name) == Some(&hook.digest)
     }
@@ -118,6 +122,7 @@ impl Phase {
 #[serde(rename_all = "camelCase")]
 pub struct ControlPlaneReport {
     pub api_ready: bool,
+    /// Absent when a member of a formed cluster has no data left.
     pub etcd: Fact<MemberStatus>,
     pub certificates: Fact<Vec<Certificate>>,
 }

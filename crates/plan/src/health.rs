@@ -192,6 +192,9 @@ fn node_problem<I: Infrastructure>(
     {
         return Some("its etcd belongs to another cluster".into());
     }
+    if report.has_lost_etcd_data() {
+        return Some("its etcd data is lost".into());
+    }
     if !report.phase().is_live() {
         return Some("it has not joined".into());
     }

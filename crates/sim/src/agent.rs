@@ -179,7 +179,11 @@ impl Agent<'_> {
         let machine = self.machine().clone();
         let is_started = !matches!(machine.phase(), Phase::Idle | Phase::Founding | Phase::Halting);
         let down = self.cloud().down(self.node);
-        let etcd = self.cloud().member_status(self.node);
+        let etcd = match (self.cloud().member_status(self.node), machine.phase()) {
+            (Some(status), _) => Fact::Present(status),
+            (None, Phase::Formed { .. }) if machine.etcd.is_none() => Fact::Absent,
+            (None, _) => Fact::Unknown("it does not answer".to_owned()),
+        };
         let mut drift = machine.drift;
         if machine.seat == Seat::ControlPlane && machine.static_pods_are_removed {
             drift.insert("a manifest is missing".to_owned(), Depth::ControlPlane);
@@ -193,8 +197,7 @@ impl Agent<'_> {
             control_plane: (is_started && machine.seat == Seat::ControlPlane).then(|| {
                 ControlPlaneReport {
                     api_ready: down.iter().all(|name| name != "kube-apiserver"),
-                    etcd: etcd
-                        .map_or(Fact::Unknown("it does not answer".to_owned()), Fact::Present),
+                    etcd,
                     certificates: Fact::Present(machine.certificates),
                 }
             }),

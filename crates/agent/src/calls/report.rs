@@ -13,7 +13,7 @@ use crate::{disk, drift, paths};
 
 pub(super) async fn report() -> Result<NodeReport> {
     let mut report = NodeReport {
-        agent: Digest::of_bytes(&fs_err::read("/proc/self/exe")?),
+        agent: Digest::of_reader(fs_err::File::open("/proc/self/exe")?)?,
         standing: disk::standing()?,
         down: Vec::new(),
         control_plane: None,
@@ -33,6 +33,8 @@ pub(super) async fn report() -> Result<NodeReport> {
         return Ok(report);
     }
     let services = Services::of(&config)?;
+    let has_lost_data =
+        matches!(report.phase(), Phase::Formed { .. }) && !disk::exists(paths::ETCD_LOG)?;
     let etcd = async {
         match config.control_plane {
             Some(_) => Some(fact(async { Gateway::new()?.status().await }.await)),
@@ -47,7 +49,7 @@ pub(super) async fn report() -> Result<NodeReport> {
     }
     report.control_plane = etcd.map(|etcd| ControlPlaneReport {
         api_ready: !down.contains(&SystemPod::ApiServer.name()),
-        etcd,
+        etcd: if has_lost_data && etcd.present().is_none() { Fact::Absent } else { etcd },
         certificates: fact(certificates::list()),
     });
     report.down = down.into_iter().map(str::to_owned).collect();

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
 use kubewright_node::etcd::{EtcdId, quorum};
-use kubewright_node::{Fact, NodeName, Phase, Role};
+use kubewright_node::{Fact, NodeName, NodeReport, Phase, Role};
 
 use super::Planner;
 use crate::{Formation, Infrastructure, Mission, Record, Refusal, Retirement};
@@ -108,8 +108,11 @@ impl<I: Infrastructure> Planner<'_, I> {
         if self.membership.is_some() {
             return;
         }
-        let (members, lost) =
-            (recorded.len(), recorded.iter().filter(|member| self.is_lost(**member)).count());
+        let is_lost = |member: &&Ipv4Addr| {
+            let report = self.control_plane_at(**member).and_then(|node| self.report(node));
+            self.is_lost(**member) || report.is_some_and(NodeReport::has_lost_etcd_data)
+        };
+        let (members, lost) = (recorded.len(), recorded.iter().filter(is_lost).count());
         let may_hold_data =
             |node: &NodeName| self.phase(node) != Some(&Phase::Idle) && !self.is_gone(node);
         if members > 0 && members - lost < quorum(members) {

@@ -42,6 +42,18 @@ fn without_a_quorum_apply_and_replace_point_to_restore() {
 }
 
 #[test]
+fn a_quorum_that_has_lost_its_data_is_not_waited_for() {
+    for (members, lost) in [(1, 1), (3, 2)] {
+        let mut sim = applied(&FILE.replace("count: 3", &format!("count: {members}")));
+        for number in 1..=lost {
+            sim.cloud.machine(&format!("control-plane-{number}")).etcd = None;
+        }
+        assert_eq!(refused(&mut sim, Sim::apply), [Refusal::QuorumLost { lost, members }]);
+        assert!(sim.status().problems.contains(&format!("{FIRST}: its etcd data is lost")));
+    }
+}
+
+#[test]
 fn stopped_control_planes_are_started_and_not_taken_for_lost() {
     let mut sim = applied(FILE);
     sim.cloud.machines.values_mut().for_each(|machine| machine.running = false);

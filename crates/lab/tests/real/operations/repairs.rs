@@ -38,7 +38,8 @@ pub(super) fn lost_data_starts_no_empty_cluster_and_foreign_data_is_not_served(c
     without_etcd("");
     let refused = "grep -r 'cannot fetch cluster info from peer urls' /var/log/pods";
     eventually(|| cluster.on(FIRST, refused).result());
-    cluster.status(3);
+    assert_contains(&cluster.status(3)["problems"].to_string(), "its etcd data is lost");
+    assert_contains(&cluster.kubewright("apply --yes").with_code(1).stderr, "kubewright restore");
 
     without_etcd(
         "etcd --data-dir /var/lib/etcd >/dev/null 2>&1 &
