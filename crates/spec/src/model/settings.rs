@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::values::formats::{HttpUrl, LabelKey, LabelValue, LocalPath, map_of};
+use crate::values::formats::{Endpoint, HttpUrl, LabelKey, LabelValue, LocalPath, map_of};
 use crate::{FileMode, FilePath, SecretRef, Size, Taint};
 
 // Lists are optional because an empty list replaces the default and a missing one does not.
@@ -42,6 +42,7 @@ pub struct NodeSettings {
     #[schemars(with = "Option<Vec<LocalPath>>")]
     pub trusted_certificates: Option<Vec<PathBuf>>,
     /// Mirrors and logins of image registries, by the registry's host name.
+    #[schemars(schema_with = "map_of::<Endpoint, Registry>")]
     pub registries: BTreeMap<String, Registry>,
     /// Files to put on each node.
     pub files: Option<Vec<NodeFile>>,

@@ -8,7 +8,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use super::kubernetes::{check_argument_name, check_key, check_value};
 use super::network::{
-    check_certificate_name, check_endpoint, check_host, check_url, parse_ipv4, parse_range,
+    check_certificate_name, check_endpoint, check_host, check_http_url, check_url, parse_ipv4,
+    parse_range,
 };
 use super::{
     AbsolutePath, ClusterName, Duration, FileMode, FilePath, HostName, Invalid, MaxUnavailable,
@@ -70,7 +71,7 @@ formats! {
         CertificateName: "certificate name", "k8s.example.com", check_certificate_name;
         Endpoint: "host and port", "lb.example.com:6443", check_endpoint;
         HostAddress: "host name or address", "192.0.2.10", check_host;
-        HttpUrl: "URL", "https://example.com", |text| check_url(text, &["https://", "http://"]);
+        HttpUrl: "URL", "https://example.com", check_http_url;
         Ipv4: "IPv4 address", "10.0.0.10", parse_ipv4;
         KeyFile: "key file", "~/.ssh/id_ed25519", check_key_file;
         LabelKey: "label key", "example.com/disk", |text| check_key("label", text);

@@ -92,6 +92,16 @@ pub(super) fn check_url(text: &str, schemes: &[&str]) -> Result<(), Invalid> {
     ))
 }
 
+pub(super) fn check_http_url(text: &str) -> Result<(), Invalid> {
+    check_url(text, &["https://", "http://"])?;
+    url::Url::parse(text).map(drop).map_err(|cause| {
+        Invalid::new(
+            format!("this is not a URL: {cause}"),
+            "check its host and port; in a password, write `/`, `?` and `#` as `%2F`, `%3F` and `%23`",
+        )
+    })
+}
+
 fn parse_port(text: &str) -> Option<u16> {
     text.trim().parse().ok().filter(|port| *port > 0)
 }

@@ -82,6 +82,21 @@ fn sources_ports_and_addresses() {
 }
 
 #[test]
+fn proxies_and_registries() {
+    let node = |keys: &str| with(&format!("nodeDefaults: {{{keys}}}"));
+    for url in ["http://proxy:31280000", "http://:3128", "http://me:a/b@proxy:3128"] {
+        refused(node(&format!("proxy: {{url: '{url}'}}")), 5, "not a URL", "host and port");
+    }
+    spec(&node("proxy: {url: 'http://me:a%2Fb@proxy:3128'}"));
+    let registry =
+        |name| node(&format!("registries: {{'{name}': {{mirror: 'https://a.example'}}}}"));
+    for name in ["https://docker.io", "docker.io/library", "..", "*"] {
+        refused(registry(name), 5, name, "no scheme or path");
+    }
+    spec(&registry("registry.example.com:5000"));
+}
+
+#[test]
 fn quantities_need_units() {
     refused(with("nodeDefaults: {disk: {size: 50}}"), 5, "no unit", "`50Gi`");
     refused(with("nodeDefaults: {disk: {size: 99999999999Ti}}"), 5, "not a size", "`50Gi`");
