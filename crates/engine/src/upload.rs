@@ -6,9 +6,10 @@ use tokio::io::AsyncRead;
 use crate::Provider;
 use crate::agent::{CALL_LIMIT, exit_cause, within};
 
-/// Takes the path, the size, the digest and the mode.
+/// Takes the path, the size, the digest and the mode. `head -c` would write in far smaller blocks.
 const RECEIVE: &str = r#"trap 'rm -f "$1.$$"' EXIT
-{ mkdir -p "${1%/*}" && head -c "$2" >"$1.$$" && sync "$1.$$"; } || exit 3
+mkdir -p "${1%/*}" || exit 3
+dd of="$1.$$" count="$2" bs=1M iflag=fullblock,count_bytes conv=fsync status=none || exit 3
 echo "$3  $1.$$" | sha256sum --check --status || exit 4
 chmod "$4" "$1.$$" && mv "$1.$$" "$1""#;
 const CANNOT_WRITE: i64 = 3;

@@ -54,13 +54,15 @@ fn blank_nodes() -> Cluster {
     let cluster = Cluster::new("bench", HIGHLY_AVAILABLE);
     cluster.kubewright("apply --yes --until infrastructure").output();
     for node in nodes() {
-        eventually(|| cluster.on(node, "systemctl is-active containerd").result());
+        eventually(|| cluster.on(node, "systemctl is-system-running --wait").result());
     }
     cluster
 }
 
-/// Both sides end on the same checks, from outside.
+/// Both sides start on a quiet disk, and end on the same checks, from outside.
 fn seconds_until_ready(cluster: &Cluster, bootstrap: impl FnOnce()) -> f64 {
+    // Docker has just copied each node's images, and writing them out is no part of a bootstrap.
+    cluster.run("sync", &[]).output();
     let started = Instant::now();
     bootstrap();
     let states = r#"kubectl --kubeconfig /etc/kubernetes/admin.conf get nodes --output \
