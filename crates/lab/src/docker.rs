@@ -25,7 +25,11 @@ pub fn resources(label: Option<&str>) -> Vec<(&'static str, String)> {
 
 pub fn remove_labelled(label: &str) {
     for (kind, id) in resources(Some(label)) {
-        let flags: &[&str] = if kind == "container" { &["--force", "--volumes"] } else { &[] };
-        run(&[&[kind, "rm", &id], flags].concat());
+        if kind == "container" {
+            run(&["exec", &id, "sh", "-c", include_str!("../../local/scripts/thaw.sh")]);
+            run(&["rm", "--force", "--volumes", &id]);
+        } else {
+            run(&[kind, "rm", &id]);
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::net::Ipv4Addr;
+use std::time::Duration;
 
 use bollard::errors::Error;
 use bollard::models::{
@@ -29,6 +30,9 @@ const MASQUERADE: &str = "com.docker.network.bridge.enable_ip_masquerade";
 /// HAProxy reads only files. From a variable, the configuration is part of the container's creation.
 const START_HAPROXY: &str =
     r#"printf %s "$CONFIG" >/run/haproxy.cfg && exec /usr/sbin/haproxy -f /run/haproxy.cfg"#;
+
+const THAW: [&str; 3] = ["sh", "-c", include_str!("../scripts/thaw.sh")];
+const THAW_LIMIT: Duration = Duration::from_secs(10);
 
 fn map<const N: usize>(entries: [(&str, &str); N]) -> HashMap<String, String> {
     entries.map(|(key, value)| (key.to_owned(), value.to_owned())).into()
@@ -244,6 +248,9 @@ impl Local {
     async fn remove(&self, kind: Kind, id: &str) -> Result<(), Error> {
         let removed = match kind {
             Kind::Container => {
+                // A container that is stopped or hangs is removed all the same.
+                let thaw = self.run_in(id, &THAW, tokio::io::empty());
+                let _ = tokio::time::timeout(THAW_LIMIT, thaw).await;
                 let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
                 self.docker.remove_container(id, Some(options)).await
             }

@@ -18,6 +18,11 @@ fn each_version_runs_pods_on_one_node_and_destroy_spares_a_similar_name() {
     let spared = docker::resources(Some(&second.label()));
     assert_eq!(spared.len(), 5);
     assert_settled(first);
+    // On cgroup v1, SIGKILL alone does not end a frozen pod.
+    let tasks = "ctr --namespace k8s.io tasks";
+    first
+        .on("control-plane-1", &format!("{tasks} pause $({tasks} list --quiet | head -1)"))
+        .output();
     assert_destroyed(first);
     assert_eq!(docker::resources(Some(&second.label())), spared);
     assert_settled(second);
