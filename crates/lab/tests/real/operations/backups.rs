@@ -1,7 +1,7 @@
 //! Backups in SeaweedFS and in a folder, and what they bring back.
 
 use kubewright_lab::s3::S3;
-use kubewright_lab::{Cluster, Relay, Running, docker, eventually};
+use kubewright_lab::{Cluster, Relay, Running, Writer, docker, eventually};
 use serde_json::Value;
 
 use super::{FIRST, assert_members, edit, repairs, upgrade};
@@ -30,6 +30,7 @@ pub(super) fn all_is_lost_but_the_bucket_and_the_key(cluster: &Cluster) {
         "backup: {{url: '{url}', endpoint: '{endpoint}', credentials: {key}, every: 30s, keep: 2}}"
     );
     edit(cluster, "upgrade:", &format!("{backup}\nupgrade:"));
+    let writer = Writer::start(cluster, "backup");
     cluster.apply();
     cluster.kubectl(&["create", "secret", "generic", "till", "--from-literal=code=1234"]).output();
 
@@ -38,6 +39,7 @@ pub(super) fn all_is_lost_but_the_bucket_and_the_key(cluster: &Cluster) {
         eventually(|| Some(listed(cluster)).filter(|all| all.len() == 2).ok_or_else(String::new));
     let apart = (seconds_of_day(&scheduled[1]) - seconds_of_day(&scheduled[0])).rem_euclid(86_400);
     assert!(apart >= 30, "{scheduled:?}");
+    writer.finish(cluster);
     let newest = cluster.kubewright("backup create").output();
     let kept = listed(cluster);
     assert!(kept.len() == 2 && kept[1]["name"] == newest.trim(), "{kept:?}");
@@ -45,6 +47,9 @@ pub(super) fn all_is_lost_but_the_bucket_and_the_key(cluster: &Cluster) {
 
     let addresses = |cluster: &Cluster| cluster.status(0)["nodes"][0]["address"].clone();
     let old_address = addresses(cluster);
+    let numbered = || cluster.kubectl(&["get", "configmaps", "-lwriter", "-oname"]).output();
+    let written = numbered();
+    assert_contains(&written, "configmap/backup-");
     drop(relay);
     docker::remove_labelled(&cluster.label());
     std::fs::remove_dir_all(cluster.path(".kubewright")).expect("there is state");
@@ -56,6 +61,7 @@ pub(super) fn all_is_lost_but_the_bucket_and_the_key(cluster: &Cluster) {
     // The kubeconfig is the one from before the upgrade.
     let code = cluster.kubectl(&["get", "secret", "till", "-ojsonpath={.data.code}"]).output();
     assert_eq!(code, "MTIzNA==");
+    assert_eq!(numbered(), written);
     assert!(!cluster.kubectl(&["get", "nodes", "-oname"]).output().contains("tills"));
     upgrade::await_shop(cluster);
     assert_members(cluster, 3);
