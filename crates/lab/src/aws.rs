@@ -83,13 +83,12 @@ impl Aws {
 
     /// Those since the last time.
     pub fn take_calls(&self) -> Vec<Call> {
-        let calls = self.server.ask("take_calls", &json!({}));
-        calls.as_array().into_iter().flatten().map(Call::from_json).collect()
+        self.server.take_calls()
     }
 
     /// Replaces all earlier faults.
     pub fn set_faults(&self, faults: &Faults) {
-        self.server.ask("set_faults", &json!({"settings": faults.to_json()}));
+        self.server.set_faults(faults);
     }
 
     /// Back to a new account, without faults.

@@ -1,6 +1,7 @@
 //! What the labs of all clouds share: the Python process that plays the cloud, and its faults.
 
 mod faults;
+mod machines;
 
 use std::fs::File;
 use std::io::{BufRead as _, BufReader, Write as _};
@@ -14,21 +15,11 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub use self::faults::{Call, Faults, Refusal, Throttle, When};
+pub use self::machines::Source;
 use crate::cluster::is_kept;
 use crate::docker;
-use crate::hosts::{System, host_flags};
 
-const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/cloud");
-
-/// Where a connection comes from.
-#[derive(Debug, Clone, Copy)]
-pub enum Source<'a> {
-    /// 198.51.100.10, as for all that a user runs.
-    Operator,
-    /// 203.0.113.10.
-    Stranger,
-    Machine(&'a str),
-}
+pub(crate) const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/cloud");
 
 /// A module of `cloud/cloudlab`, running in a network namespace with no route out.
 pub(crate) struct Server {
@@ -70,13 +61,13 @@ impl Server {
         Self { line: Mutex::new((child, replies)), folder, label: None }
     }
 
-    /// Gives the server's greeting.
-    pub(crate) fn start_machines(&mut self) -> Value {
-        let (image, flags) = (System::Debian13.image(), host_flags().collect::<Value>());
-        let arguments = json!({"image": image, "flags": flags, "thaw": docker::THAW});
-        let greeting = self.ask("start_machines", &arguments);
-        self.label = Some(text(&greeting["label"]));
-        greeting
+    pub(crate) fn take_calls(&self) -> Vec<Call> {
+        let calls = self.ask("take_calls", &json!({}));
+        calls.as_array().into_iter().flatten().map(Call::from_json).collect()
+    }
+
+    pub(crate) fn set_faults(&self, faults: &Faults) {
+        self.ask("set_faults", &json!({"settings": faults.to_json()}));
     }
 
     /// Fails if the server itself is at fault.
@@ -140,7 +131,7 @@ impl Drop for Server {
 }
 
 /// That of the virtual environment with moto, wherever it is on `PATH`.
-fn python() -> PathBuf {
+pub(crate) fn python() -> PathBuf {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let has_moto = |folder: &PathBuf| Path::exists(&folder.join("moto_server"));
     let folder = std::env::split_paths(&path).find(has_moto);

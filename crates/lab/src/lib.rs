@@ -7,6 +7,7 @@ pub mod cloud;
 mod cluster;
 pub mod docker;
 pub mod hosts;
+pub mod openstack;
 mod process;
 mod relay;
 pub mod s3;

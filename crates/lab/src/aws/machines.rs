@@ -1,10 +1,8 @@
 //! Containers for the account's instances and load balancers. They need Docker, and root.
 
-use serde_json::json;
-
 use super::Aws;
-use crate::cloud::{Server, Source, text};
-use crate::{Ended, docker};
+use crate::Ended;
+use crate::cloud::{Server, Source};
 
 impl Aws {
     /// Every running instance is a container that boots its user data, behind its security groups.
@@ -21,21 +19,16 @@ impl Aws {
 
     /// Its name. It has started if the instance is running, but may still be booting.
     pub fn container(&self, instance_id: &str) -> String {
-        text(&self.server.ask("container", &json!({"machine": instance_id})))
+        self.server.container(instance_id)
     }
 
     /// Runs a shell script on an instance, as root.
     pub fn on(&self, instance_id: &str, script: &str) -> Ended {
-        docker::run(&["exec", &self.container(instance_id), "sh", "-ec", script])
+        self.server.on(instance_id, script)
     }
 
     /// Whether a TCP connection opens within two seconds. `host` is an address or a DNS name.
     pub fn probe(&self, from: Source<'_>, host: &str, port: u16) -> bool {
-        let source = match from {
-            Source::Operator => "operator",
-            Source::Stranger => "stranger",
-            Source::Machine(id) => id,
-        };
-        self.server.ask("probe", &json!({"source": source, "host": host, "port": port})) == true
+        self.server.probe(from, host, port)
     }
 }

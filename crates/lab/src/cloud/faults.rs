@@ -15,14 +15,22 @@ pub struct Faults {
     /// The call has its effect, and the connection closes with no reply.
     pub lose: Option<When>,
     pub refusals: Vec<Refusal>,
-    /// Groups launch nothing, and give this as the reason.
+    /// On AWS: groups launch nothing, and give this as the reason.
     pub launch_failure: Option<&'static str>,
-    /// How long a new resource is missing from listings, and unknown to calls that name it.
+    /// On AWS: how long a new resource is missing from listings, and unknown to calls that name it.
     pub invisible: Duration,
-    /// How long a load balancer's network interfaces outlive it.
+    /// On AWS: how long a load balancer's network interfaces outlive it. On OpenStack: how long
+    /// one stays pending, and refuses writes, after it is made, changed or deleted.
     pub lingering: Duration,
     /// The most items in a page of a listing.
     pub page_size: Option<u32>,
+    /// On OpenStack: the write with this number, counted from 1, has its effect and is never
+    /// answered. Later calls hang, without effect. To ask for a token is no write.
+    pub stall: Option<usize>,
+    /// On OpenStack: the types that the catalog lacks, such as `load-balancer`.
+    pub hidden_services: Vec<&'static str>,
+    /// On OpenStack: a token serves this many calls, and then gets HTTP 401.
+    pub expire_tokens_after: Option<u32>,
 }
 
 /// One token bucket for all services.
@@ -43,7 +51,7 @@ pub enum When {
 
 #[derive(Debug, Clone)]
 pub struct Refusal {
-    /// Such as `CreateVpc`, or `*` for all.
+    /// Such as `CreateVpc` or `POST network /v2.0/ports`, or `*` for all.
     pub action: &'static str,
     pub code: &'static str,
     pub status: u16,
@@ -74,6 +82,9 @@ impl Faults {
             "invisible_seconds": self.invisible.as_secs_f64(),
             "lingering_seconds": self.lingering.as_secs_f64(),
             "page_size": self.page_size,
+            "stall": self.stall,
+            "hidden_services": self.hidden_services,
+            "expire_tokens_after": self.expire_tokens_after,
         })
     }
 }
@@ -81,8 +92,9 @@ impl Faults {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Call {
     pub service: String,
+    /// Such as `CreateVpc` or `DELETE network /v2.0/ports/{id}`.
     pub action: String,
-    /// `BUCKET/KEY` for an object store, or else empty.
+    /// `BUCKET/KEY` for an object store, the path and query on OpenStack, or else empty.
     pub subject: String,
     /// `operator`, or a machine's id.
     pub caller: String,
@@ -107,6 +119,8 @@ impl Call {
     }
 
     pub fn only_reads(&self) -> bool {
-        ["Describe", "List", "Get", "Head"].iter().any(|verb| self.action.starts_with(verb))
+        let verbs = ["Describe", "List", "Get", "Head", "GET ", "HEAD "];
+        verbs.iter().any(|verb| self.action.starts_with(verb))
+            || self.action == "POST identity /v3/auth/tokens"
     }
 }
