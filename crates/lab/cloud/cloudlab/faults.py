@@ -68,6 +68,9 @@ class Faults:
         self.invisible_seconds: float = settings.get("invisible_seconds", 0)
         self.lingering_seconds: float = settings.get("lingering_seconds", 0)
         self.page_size: int | None = settings.get("page_size")
+        self.stall: int | None = settings.get("stall")
+        self.hidden_services: list[str] = settings.get("hidden_services", [])
+        self.expire_tokens_after: int | None = settings.get("expire_tokens_after")
 
     def judge(self, action: str, fingerprint: str) -> Mishap | Refusal | None:
         if self.bucket and not self.bucket.take():

@@ -2,6 +2,7 @@
 
 import re
 import socket
+import ssl
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -34,8 +35,18 @@ class Server(ThreadingTCPServer):
     request_queue_size = 256
 
 
-def listen(port: int, handler: type[BaseRequestHandler], address: str = LAB_ADDRESS) -> None:
+def listen(
+    port: int,
+    handler: type[BaseRequestHandler],
+    address: str = LAB_ADDRESS,
+    tls: ssl.SSLContext | None = None,
+) -> None:
     server = Server((address, port), handler)
+    if tls:
+        # Each handshake is left to its own thread, where a silent client holds up no other.
+        server.socket = tls.wrap_socket(
+            server.socket, server_side=True, do_handshake_on_connect=False
+        )
     threading.Thread(target=server.serve_forever, daemon=True).start()
 
 
@@ -52,7 +63,12 @@ def read_chunks(stream: BufferedIOBase) -> tuple[bytes, dict[str, str]]:
     return b"".join(chunks), trailers
 
 
-def serve(port: int, answer: Callable[[Request], Reply | None], address: str = LAB_ADDRESS) -> None:
+def serve(
+    port: int,
+    answer: Callable[[Request], Reply | None],
+    address: str = LAB_ADDRESS,
+    tls: ssl.SSLContext | None = None,
+) -> None:
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
         disable_nagle_algorithm = True
@@ -97,6 +113,6 @@ def serve(port: int, answer: Callable[[Request], Reply | None], address: str = L
                 # Tests kill their clients.
                 self.close_connection = True
 
-        do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = exchange
+        do_GET = do_HEAD = do_PUT = do_POST = do_PATCH = do_DELETE = exchange
 
-    listen(port, Handler, address)
+    listen(port, Handler, address, tls)

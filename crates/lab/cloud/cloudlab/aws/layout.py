@@ -9,9 +9,17 @@ from cloudlab.aws.account import Account
 from cloudlab.aws.mends.balancers import all_balancers, interfaces_of, listeners_of
 from cloudlab.aws.mends.target_groups import all_target_groups, forwards_to
 from cloudlab.aws.model import having, values_at
-from cloudlab.machines.model import Balancer, Check, Layout, Listener, Machine, Port, Rule, Target
-
-EVERYWHERE = "0.0.0.0/0"
+from cloudlab.machines.model import (
+    EVERYWHERE,
+    Balancer,
+    Check,
+    Layout,
+    Listener,
+    Machine,
+    Port,
+    Rule,
+    Target,
+)
 
 
 def rule_for(permission: Json) -> Rule:

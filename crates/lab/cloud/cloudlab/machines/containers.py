@@ -57,6 +57,9 @@ class Containers:
         flags = ["--entrypoint=/usr/sbin/haproxy", f"--volume={folder}:{haproxy.MOUNT}"]
         self.start(balancer.id, flags, haproxy.COMMAND)
 
+    def switch(self, owner: str, is_on: bool) -> None:
+        run("docker", "start" if is_on else "stop", self.name(owner))
+
     def process(self, owner: str) -> int:
         """0 if a test has stopped or removed the container."""
         command = ["docker", "inspect", "--format={{.State.Pid}}", self.name(owner)]

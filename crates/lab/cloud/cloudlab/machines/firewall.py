@@ -49,6 +49,8 @@ def admissions(layout: Layout, is_public: bool) -> Iterator[str]:
 
 def hairpins(layout: Layout) -> Iterator[str]:
     for balancer in layout.balancers:
+        if balancer.allows_hairpin:
+            continue
         front = any_of(port.address for port in balancer.ports)
         for listener in balancer.listeners:
             for target in listener.targets:

@@ -48,12 +48,12 @@ class Fleet:
             "label": self.containers.label,
         }
 
-    def follow(self, report: Callable[[str], None]) -> None:
+    def follow(self, report: Callable[[str], None], pause: float = POLL_SECONDS) -> None:
         def keep_in_step() -> None:
             try:
                 while not self.is_closed:
                     self.catch_up()
-                    time.sleep(POLL_SECONDS)
+                    time.sleep(pause)
             except Exception:
                 report(f"the machines: {traceback.format_exc()}")
 
@@ -83,8 +83,13 @@ class Fleet:
         if before and [port.interface for port in ports_of(before)] != interfaces:
             network.unlink(member.id)
         if isinstance(member, Machine):
-            if before is None:
+            if not isinstance(before, Machine):
                 self.containers.start_machine(member)
+            if member.is_on != (before.is_on if isinstance(before, Machine) else True):
+                self.containers.switch(member.id, member.is_on)
+            if not member.is_on:
+                network.unlink(member.id)
+                return
         elif not isinstance(before, Balancer):
             self.containers.start_balancer(member)
         elif before.listeners != member.listeners:
@@ -93,7 +98,7 @@ class Fleet:
         # A container that a test restarts has a new namespace.
         if not network.is_linked(member.id) and (process := self.containers.process(member.id)):
             try:
-                network.link(member.id, process, interfaces)
+                network.link(member.id, process, interfaces, ports_of(member)[0].mtu)
             except RuntimeError:
                 if before is None or self.containers.process(member.id) == process:
                     raise

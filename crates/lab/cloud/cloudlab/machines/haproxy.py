@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from cloudlab.machines.model import Balancer, Listener
+from cloudlab.machines.model import Balancer, Check, Listener
 
 MOUNT = "/run/balancer"
 COMMAND = ["-W", "-db", "-S", f"{MOUNT}/master", "-f", f"{MOUNT}/haproxy.cfg"]
@@ -20,29 +20,33 @@ global
 defaults
     mode tcp
     timeout connect 2s
-    timeout client 350s
-    timeout server 350s
+    timeout client 5s
     timeout check 5s
     option redispatch 1
 frontend idle
     bind 127.0.0.1:1"""
 
 
-def sections(listener: Listener) -> Iterator[str]:
-    port, check = listener.port, listener.check
-    servers = [f"    server {t.machine} {t.address}:{t.port}" for t in listener.targets]
+def checked(servers: list[str], check: Check) -> Iterator[str]:
     options = "check inter 1s rise 2 fall 2"
     options += f" port {check.port}" if check.port else ""
-    options += " check-ssl verify none" if check.protocol == "HTTPS" else ""
-    yield f"frontend port{port}\n    bind :{port}\n    default_backend checked{port}"
-    # With no healthy target, a cloud's balancer tries them all.
-    yield f"    use_backend unchecked{port} if {{ nbsrv(checked{port}) eq 0 }}"
-    yield f"backend unchecked{port}"
-    yield from servers
-    yield f"backend checked{port}"
-    if check.protocol != "TCP":
+    options += " check-ssl verify none" if check.protocol in ("HTTPS", "TLS") else ""
+    if check.protocol.startswith("HTTP"):
         yield f"    option httpchk GET {check.path}\n    http-check expect status {check.statuses}"
     yield from (f"{server} {options}" for server in servers)
+
+
+def sections(listener: Listener) -> Iterator[str]:
+    port, idle = listener.port, f"{listener.idle_seconds}s"
+    servers = [f"    server {t.machine} {t.address}:{t.port}" for t in listener.targets]
+    yield f"frontend port{port}\n    bind :{port}\n    timeout client {idle}"
+    yield f"    default_backend checked{port}"
+    if listener.fails_open:
+        yield f"    use_backend unchecked{port} if {{ nbsrv(checked{port}) eq 0 }}"
+        yield f"backend unchecked{port}\n    timeout server {idle}"
+        yield from servers
+    yield f"backend checked{port}\n    timeout server {idle}"
+    yield from checked(servers, listener.check) if listener.check else servers
 
 
 def configure(folder: Path, balancer: Balancer) -> None:

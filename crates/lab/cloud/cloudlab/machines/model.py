@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from ipaddress import IPv4Interface
 
+USUAL_MTU = 1500
+EVERYWHERE = "0.0.0.0/0"
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -26,6 +29,7 @@ class Port:
     public_address: str | None
     # What the outside sees of it, if it has a way out.
     outward_address: str | None
+    mtu: int = USUAL_MTU
 
     @property
     def address(self) -> str:
@@ -39,6 +43,8 @@ class Machine:
     port: Port
     user_data: bytes
     public_keys: tuple[str, ...]
+    # One that is off keeps its disk.
+    is_on: bool = True
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,7 @@ class Target:
 
 @dataclass(frozen=True)
 class Check:
-    # `TCP`, `HTTP` or `HTTPS`.
+    # `TCP`, `TLS`, `HTTP` or `HTTPS`.
     protocol: str
     # Absent for each target's own.
     port: int | None
@@ -63,14 +69,21 @@ class Listener:
     port: int
     pool: str
     targets: tuple[Target, ...]
-    check: Check
+    # Without one, every target is in use.
+    check: Check | None
+    # Whether it tries all targets when none is healthy.
+    fails_open: bool = True
+    idle_seconds: int = 350
 
 
 @dataclass(frozen=True)
 class Balancer:
     id: str
+    # It calls its targets from the first.
     ports: tuple[Port, ...]
     listeners: tuple[Listener, ...]
+    # Whether a target can reach itself through it.
+    allows_hairpin: bool = False
 
 
 @dataclass

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from cloudlab import LAB_ADDRESS
 from cloudlab.isolation import run
+from cloudlab.machines.model import USUAL_MTU
 
 VISITORS = {"operator": "198.51.100.10", "stranger": "203.0.113.10"}
 PROBE_SECONDS = 2
@@ -38,9 +39,9 @@ def unlink(owner: str) -> None:
     subprocess.run(command, capture_output=True, check=False)
 
 
-def link(owner: str, process: int, interfaces: Sequence[IPv4Interface]) -> None:
+def link(owner: str, process: int, interfaces: Sequence[IPv4Interface], mtu: int) -> None:
     name = link_name(owner)
-    near = [f"link add {name} up type veth peer name eth0 netns {process}"]
+    near = [f"link add {name} up mtu {mtu} type veth peer name eth0 mtu {mtu} netns {process}"]
     near += [f"route replace {interface.ip} dev {name}" for interface in interfaces]
     far = ["link set lo up", "link set eth0 up", "route replace blackhole 169.254.0.0/16"]
     far += [f"address add {interface} dev eth0 noprefixroute" for interface in interfaces]
@@ -70,7 +71,7 @@ class Visitor:
         self.holder = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self.holder.stdout
         self.holder.stdout.readline()
-        link(name, self.holder.pid, [IPv4Interface(VISITORS[name])])
+        link(name, self.holder.pid, [IPv4Interface(VISITORS[name])], USUAL_MTU)
 
     def entering(self, folder: Path) -> list[str]:
         """The words that become a program in it, with the lab's DNS and the same process id."""

@@ -1,0 +1,1 @@
+"""Code that runs within the services, or imports their packages."""
