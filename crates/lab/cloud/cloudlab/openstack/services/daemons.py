@@ -63,6 +63,15 @@ def broker_serves(*queues: str) -> bool:
         return False
 
 
+def open_conductor_queue() -> None:
+    """Or a hypervisor that starts before the conductor waits ten seconds for a lost message."""
+    with amqp.Connection("127.0.0.1") as connection:
+        channel = connection.channel()
+        channel.exchange_declare("nova", "topic", auto_delete=False)
+        channel.queue_declare("conductor", auto_delete=False)
+        channel.queue_bind("conductor", "nova", "conductor")
+
+
 def announce_plugins() -> str:
     """Gives a folder for Python's path."""
     package = Path("/run/plugins/lab-1.egg-info")
@@ -129,11 +138,12 @@ class Daemons:
         self.wait_for("the broker", broker_serves)
 
     def start_the_rest(self) -> None:
+        open_conductor_queue()
         nova = [(f"nova.cmd.{part}", "nova") for part in ("conductor", "scheduler")]
         nova += [("nova.cmd.api_os_compute", "nova")]
         self.start_modules("nova", *nova, *(("nova.cmd.compute", host) for host in HYPERVISORS))
         self.start_modules("neutron", ("neutron.cmd.eventlet.server", "neutron"))
-        self.start_modules("octavia-worker", ("octavia.cmd.octavia_worker", "octavia"))
+        self.start_modules("octavia-worker", (f"{PLUGINS}.octavia_worker", "octavia"))
         cinder = [(f"cinder.cmd.{part}", "cinder") for part in ("api", "scheduler", "volume")]
         self.start_modules("cinder", *cinder)
         for service in PORTS:

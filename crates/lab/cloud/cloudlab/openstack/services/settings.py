@@ -11,6 +11,7 @@ PLUGINS = "cloudlab.openstack.services.plugins"
 HYPERVISORS = {"compute1": "az1", "compute2": "az1", "compute3": "az2"}
 # In seconds. The seed's records of live services are as old as the seed.
 FOR_EVER = 10**9
+CHATTY = ["amqp", "oslo.messaging", "oslo_messaging", "sqlalchemy", "stevedore", "taskflow"]
 
 Sections = dict[str, dict[str, object]]
 
@@ -37,6 +38,8 @@ def shared(name: str) -> Sections:
             "transport_url": "rabbit://guest:guest@127.0.0.1:5672/",
             "state_path": STATE / name,
             "use_stderr": True,
+            "log_options": False,
+            "default_log_levels": ",".join(f"{name}=ERROR" for name in CHATTY),
             "my_ip": "127.0.0.1",
             "rpc_response_timeout": 180,
         },

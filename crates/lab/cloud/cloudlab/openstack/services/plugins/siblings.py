@@ -19,7 +19,7 @@ gc.enable()
 
 for main, (module, settings) in zip(mains, services, strict=True):
     if os.fork() == 0:
-        sys.argv[:] = [module.replace(".cmd.", "-"), f"--config-file={settings}"]
+        sys.argv[:] = [module, f"--config-file={settings}"]
         sys.exit(main())
 # Eventlet has replaced `os.wait` with one that overlooks some children.
 posix.wait()
