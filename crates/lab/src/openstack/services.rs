@@ -2,6 +2,7 @@
 
 use std::io::{BufRead as _, BufReader};
 use std::os::unix::process::CommandExt as _;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
 
@@ -10,8 +11,9 @@ use crate::cloud::{SOURCE, python};
 /// Names the folder that `python -m cloudlab.openstack.install` has filled. `cargo xtask` sets it.
 const FOLDER: &str = "KUBEWRIGHT_OPENSTACK";
 
-pub(super) fn folder() -> String {
-    std::env::var(FOLDER).unwrap_or_else(|_| panic!("{FOLDER} is not set"))
+pub(super) fn folder() -> PathBuf {
+    let folder = std::env::var_os(FOLDER).unwrap_or_else(|| panic!("{FOLDER} is not set"));
+    std::path::absolute(folder).expect("it is a path")
 }
 
 /// The id of a process in the services' network namespace.
@@ -27,7 +29,8 @@ pub(super) fn process() -> u32 {
 /// The child ends when its input closes, which is when this process ends.
 fn start() -> Result<(Child, u32), String> {
     let mut child = Command::new(python())
-        .args(["-B", "-m", "cloudlab.openstack.serve", &folder()])
+        .args(["-B", "-m", "cloudlab.openstack.serve"])
+        .arg(folder())
         .env("PYTHONPATH", SOURCE)
         .process_group(0)
         .stdin(Stdio::piped())

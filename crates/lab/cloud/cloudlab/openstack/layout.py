@@ -80,10 +80,12 @@ def router_address(found: Resources, subnet_id: str) -> str | None:
 def ports_where(found: Resources, name: str, value: str) -> Iterator[Port]:
     for port in having(found.ports, name, value):
         fixed = next((each for each in port["fixed_ips"] if "." in each["ip_address"]), None)
-        if fixed is None:
+        subnets = having(found.subnets, "id", fixed["subnet_id"]) if fixed else []
+        networks = having(found.networks, "id", port["network_id"])
+        # They may have been deleted since the ports were read.
+        if not (fixed and subnets and networks):
             continue
-        [subnet] = having(found.subnets, "id", fixed["subnet_id"])
-        [network] = having(found.networks, "id", port["network_id"])
+        [subnet], [network] = subnets, networks
         floating = having(found.floating_ips, "port_id", port["id"])
         public = floating[0]["floating_ip_address"] if floating else None
         yield Port(
