@@ -1,10 +1,7 @@
-//! What keeps a resource from being deleted: something that will go by itself, or somebody else's.
-
-use std::time::Duration;
+//! What is in the way of a resource that AWS refuses to delete.
 
 use aws_sdk_ec2::types::NetworkInterface;
-use kubewright_node::Failure;
-use tokio::time::Instant;
+use kubewright_cloud::Blockers;
 
 use crate::Aws;
 use crate::api::{Fault, read_all};
@@ -12,60 +9,13 @@ use crate::listing::filter;
 use crate::part::{Kind, Resource};
 use crate::resources::balancer;
 
-/// What has just been deleted may still be listed for a moment.
-const GRACE: Duration = Duration::from_secs(5);
-/// For a refusal whose cause we cannot see.
-const PATIENCE: Duration = Duration::from_mins(2);
-
-pub(crate) struct Siege<'a> {
-    resource: &'a Resource,
-    /// Since when nothing has been in the way that would go by itself.
-    since: Instant,
-}
-
-#[derive(Default)]
-struct Blockers {
-    lingering: Vec<String>,
-    foreign: Vec<String>,
-}
-
-impl<'a> Siege<'a> {
-    pub(crate) fn new(resource: &'a Resource) -> Self {
-        Self { resource, since: Instant::now() }
-    }
-
-    /// Gives what to wait for, or fails if waiting is of no use.
-    pub(crate) async fn weigh(&mut self, aws: &Aws, refusal: Fault) -> Result<String, Failure> {
-        let Blockers { mut lingering, foreign } = blockers(aws, self.resource).await?;
-        let hint = "kubewright deletes only what is the cluster's; remove or move that, and run the command again";
-        if !foreign.is_empty() {
-            let cause = format!("{} is in use by {}", self.resource.id, foreign.join(", "));
-            return if self.since.elapsed() > GRACE {
-                Err(Failure::permanent(cause).with_hint(hint))
-            } else {
-                Ok(cause)
-            };
-        }
-        if let Some(first) = lingering.pop() {
-            self.since = Instant::now();
-            return Ok(format!("{first} to go"));
-        }
-        let cause = Failure::from(refusal).cause;
-        if self.since.elapsed() > PATIENCE {
-            Err(Failure::permanent(cause).with_hint(hint))
-        } else {
-            Ok("it to be free".to_owned())
-        }
-    }
-}
-
 /// From a description such as `ELB net/NAME/ID` or `ELB NAME`.
 fn balancer_of(interface: &NetworkInterface) -> Option<&str> {
     let name = interface.description()?.strip_prefix("ELB ")?;
     Some(name.split('/').nth(1).unwrap_or(name))
 }
 
-async fn blockers(aws: &Aws, resource: &Resource) -> Result<Blockers, Fault> {
+pub(crate) async fn blockers(aws: &Aws, resource: &Resource) -> Result<Blockers, Fault> {
     let (api, ec2, seen, id) = (&aws.api, &aws.api.reads.ec2, aws.seen(), &resource.id);
     let by = match resource.part.kind {
         Kind::Subnet => filter("subnet-id", [id]),

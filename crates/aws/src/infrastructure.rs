@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::rc::Rc;
 
+use kubewright_cloud::{pin, refusal};
 use kubewright_node::depot::provider_id;
 use kubewright_node::{ClusterId, Cpu, HostKind, NodeName};
 use kubewright_plan::{
-    ApiEndpoint, Draft, Fleet, Group, Impact, Infrastructure, Intent, Machine, Memo, Mission,
-    Platform, Refusal, Seat, Summary, Verb,
+    ApiEndpoint, Draft, Fleet, Group, Impact, Infrastructure, Intent, Machine, Mission, Platform,
+    Refusal, Seat, Summary, Verb,
 };
 
 use kubewright_spec::Spec;
@@ -16,7 +17,7 @@ use kubewright_spec::Spec;
 use crate::Listing;
 use crate::depot::backups_in;
 use crate::layout::{BASTION, Crew, GroupLayout};
-use crate::lookups::{refusal, refusals};
+use crate::lookups::refusals;
 use crate::part::{Kind, Resource};
 use crate::proposal::{Proposal, summary};
 use crate::resources::{Change, balancer, bucket, instance};
@@ -73,28 +74,6 @@ impl Listing {
             .bucket
             .as_ref()
             .is_some_and(|found| found.stock.host_keys.contains_key(&NodeName::new(id)))
-    }
-
-    /// The state learns the account and the images before anything is made with them.
-    fn pin(&self, draft: &mut Draft<Change>) {
-        let (name, record) = (&self.names.cluster, self.record.as_ref());
-        if record.is_none_or(|record| record.account.is_none()) {
-            let place =
-                if self.is_offline { self.names.region.clone() } else { self.names.place() };
-            let summary = Summary::new(Verb::Update, "state", name)
-                .with_detail(format!("the cluster is in {place}"));
-            draft.remember(Memo::Account(place), summary, []);
-        }
-        for (key, image) in &self.lookups.images {
-            let old = record.and_then(|record| record.images.get(key));
-            if old != Some(image) {
-                let verb = if old.is_some() { Verb::Update } else { Verb::Create };
-                let summary = Summary::new(verb, "image-pin", key)
-                    .with_detail(format!("{}, {}", image.id, image.name));
-                draft.remember(Memo::Image(key.clone(), image.clone()), summary, []);
-            }
-        }
-        draft.next_stage();
     }
 
     /// What `destroy` leaves, described for the user.
@@ -169,9 +148,16 @@ impl Infrastructure for Observation {
 
     fn converge(&self, intent: &Intent, draft: &mut Draft<Change>) {
         if !matches!(intent.mission, Mission::Replace { .. }) {
-            self.pin(draft);
+            let place =
+                if self.is_offline { self.names.region.clone() } else { self.names.place() };
+            pin(&self.spec, self.record.as_ref(), place, &self.lookups.images, draft);
             Proposal::of(self, intent).write_to(draft);
         }
+    }
+
+    fn provider_ids(&self) -> BTreeMap<NodeName, String> {
+        let nodes = self.instances().map(|(id, own)| (NodeName::new(id), own));
+        nodes.map(|(node, own)| (node.clone(), provider_id(&own.zone, &node))).collect()
     }
 
     fn fleet(&self) -> Option<Fleet> {
@@ -196,9 +182,7 @@ impl Infrastructure for Observation {
             }
         }
         for (id, own) in self.instances().filter(|(_, own)| own.seat().is_some()) {
-            let node = NodeName::new(id);
-            fleet.silent.extend((own.is_up() && !self.has_host_key(id)).then(|| node.clone()));
-            fleet.provider_ids.insert(node.clone(), provider_id(&own.zone, &node));
+            fleet.silent.extend((own.is_up() && !self.has_host_key(id)).then(|| NodeName::new(id)));
         }
         fleet.awaits_bastion =
             self.ways.makes_bastion && self.bastion().is_none_or(|(id, _)| !self.has_host_key(id));

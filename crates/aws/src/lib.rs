@@ -27,8 +27,7 @@ use kubewright_plan::Capabilities;
 pub use api::log_in;
 pub use infrastructure::Observation;
 pub use listing::Listing;
-pub use provider::{Aws, Purpose};
-pub use reach::KeyFiles;
+pub use provider::Aws;
 pub use resources::Change;
 
 pub const CAPABILITIES: Capabilities = Capabilities {

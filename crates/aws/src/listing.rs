@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_ec2::types::Filter;
+use kubewright_cloud::Purpose;
 use kubewright_node::depot::ID_TAG;
 use kubewright_node::{ClusterId, Failure};
 use kubewright_plan::Record;
@@ -14,7 +15,6 @@ use crate::api::Api;
 use crate::lookups::Lookups;
 use crate::names::{Account, Names};
 use crate::part::{Ids, Kind, Part, Ref, Resource};
-use crate::provider::Purpose;
 use crate::resources::{
     balancer, bucket, firewall, group, instance, nat, network, role, routes, template, volume,
 };

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use kubewright_cloud::refusal;
 use kubewright_plan::{Draft, Impact, Intent, Refusal, StepId, Summary, Verb};
 
 use crate::Listing;
-use crate::lookups::refusal;
 use crate::part::{Part, Ref, Resource};
 use crate::resources::{
     Change, balancer, bucket, firewall, group, instance, nat, network, role, routes, template,

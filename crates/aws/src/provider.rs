@@ -1,16 +1,17 @@
 //! The half of the provider that does I/O.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use kubewright_cloud::{KeyFiles, Purpose, Reach};
 use kubewright_engine::{ChangeContext, Contents, Output, Provider};
 use kubewright_hooks::Directory;
 use kubewright_node::depot::{AwsAccess, AwsKey, Charter};
 use kubewright_node::{ClusterId, Digest, Failure, FailureKind, Heritage, Location, NodeName};
 use kubewright_plan::{Record, Seat};
 use kubewright_spec::Spec;
-use kubewright_ssh::{OwnKey, Ssh};
+use kubewright_ssh::Ssh;
 use tokio::io::AsyncRead;
 use tokio::sync::{Mutex, OnceCell};
 use tokio::time::{Instant, sleep};
@@ -20,36 +21,20 @@ use crate::listing::settings;
 use crate::names::{Account, Names};
 use crate::part::{Ids, Part, Ref};
 use crate::resources::bucket::Setting;
-use crate::{Change, KeyFiles, Listing, Observation};
+use crate::{Change, Listing, Observation};
 
 /// How long something is waited for that may have been created, before it is created again.
 const DOUBT: Duration = Duration::from_secs(8);
 const SECOND_LOOK: Duration = Duration::from_secs(2);
 
-/// What the listings are for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
-    Converge { refresh_images: bool },
-    Destroy { delete_backups: bool, delete_volumes: bool },
-}
-
-impl Default for Purpose {
-    fn default() -> Self {
-        Self::Converge { refresh_images: false }
-    }
-}
-
 pub struct Aws {
     pub(crate) api: Api,
-    pub(crate) ssh: Ssh,
-    pub(crate) keys: KeyFiles,
     pub(crate) ids: RefCell<Ids>,
     /// The files that this round has put in the depot.
     pub(crate) deposited: Mutex<BTreeSet<Digest>>,
     /// Those that this command has set. S3 may take minutes to show them.
     pub(crate) bucket_settings: RefCell<BTreeSet<Setting>>,
-    /// Moves on to another control plane when one cannot be gone through.
-    pub(crate) failed_jumps: Cell<usize>,
+    reach: Reach,
     spec: Spec,
     purpose: Purpose,
     account: OnceCell<Account>,
@@ -62,15 +47,13 @@ impl Aws {
     /// It calls nothing yet.
     pub async fn new(spec: &Spec, purpose: Purpose, ssh: Ssh, keys: KeyFiles) -> Self {
         let api = Api::new(&settings(spec).region).await;
-        let (ids, deposited, failed_jumps, account, seen, expected) = Default::default();
+        let (ids, deposited, account, seen, expected) = Default::default();
         Self {
             api,
-            ssh,
-            keys,
             ids,
             deposited,
             bucket_settings: RefCell::default(),
-            failed_jumps,
+            reach: Reach::new(spec, ssh, keys),
             spec: spec.clone(),
             purpose,
             account,
@@ -169,11 +152,7 @@ impl Provider for Aws {
 
     async fn observe(&self, record: Option<&Record>) -> Result<Observation, Failure> {
         let listing = Observation::of(Box::pin(self.list(record)).await.map_err(repeatable)?);
-        if let Some((record, seed)) =
-            record.and_then(|record| Some((record, record.ssh_seed.as_ref()?)))
-        {
-            self.ssh.hold(&self.keys.own(&record.id), OwnKey::new(seed));
-        }
+        self.reach.learn(record, listing.stations());
         self.ids.replace(listing.ids.clone());
         self.deposited.lock().await.clear();
         self.seen.replace(Some(listing.clone()));
@@ -190,16 +169,7 @@ impl Provider for Aws {
         command: &[&str],
         input: impl AsyncRead + Unpin,
     ) -> Result<Output, Failure> {
-        let (route, failed_jumps) = (self.route(node)?, self.failed_jumps.get());
-        let outcome = self.ssh.run(&route, command, input).await;
-        if outcome
-            .as_ref()
-            .is_err_and(|error| error.hop().is_some_and(|hop| hop.settings.is_bastion))
-        {
-            self.failed_jumps.set(failed_jumps + 1);
-        }
-        let kubewright_ssh::Output { status, stdout, stderr } = outcome?;
-        Ok(Output { status, stdout, stderr })
+        self.reach.exec(node, command, input).await
     }
 
     async fn deposit(&self, sha256: &Digest, contents: Contents<'_>) -> Result<(), Failure> {
@@ -233,18 +203,15 @@ impl Provider for Aws {
     }
 
     fn take_leave(&self, record: &Record) -> Vec<String> {
-        // It is there only if OpenSSH has needed it, and it opens nothing any more.
-        let _ = fs_err::remove_file(self.keys.own(&record.id));
+        self.reach.forget_key(record);
         self.seen().leftovers()
     }
 
     fn address(&self, _: &Record, node: &NodeName) -> Option<String> {
-        self.route(node).ok().map(|route| route.target.host)
+        self.reach.address(node)
     }
 
     fn directory(&self, record: &Record) -> Result<Directory, Failure> {
-        let seed =
-            record.ssh_seed.as_ref().ok_or_else(|| Failure::permanent("the state is not open"))?;
-        self.list_routes(&OwnKey::new(seed))
+        self.reach.directory(record)
     }
 }

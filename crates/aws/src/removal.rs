@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use kubewright_cloud::{Siege, wait};
 use kubewright_engine::ChangeContext;
 use kubewright_node::Failure;
 use kubewright_plan::{Draft, Impact, StepId, Summary, Verb};
 
-use crate::api::{Fault, Tolerant as _, wait};
-use crate::blockers::Siege;
+use crate::api::{Fault, Tolerant as _};
+use crate::blockers::blockers;
 use crate::part::{Kind, Resource};
 use crate::proposal::summary;
 use crate::resources::{
@@ -116,10 +117,12 @@ impl Aws {
         resource: &Resource,
         context: ChangeContext<'_>,
     ) -> Result<(), Failure> {
-        let (kind, id, mut siege) = (resource.part.kind, &resource.id, Siege::new(resource));
+        let (kind, id, mut siege) = (resource.part.kind, &resource.id, Siege::new(&resource.id));
         let attempt = async || match self.delete_once(kind, id).await.unless_missing() {
             Ok(_) => Ok(None),
-            Err(fault) if fault.is_in_use() => siege.weigh(self, fault).await.map(Some),
+            Err(fault) if fault.is_in_use() => {
+                siege.weigh(blockers(self, resource).await?, &Failure::from(fault).cause).map(Some)
+            }
             Err(fault) => Err(fault.into()),
         };
         wait(context, PATIENCE, attempt).await?;

@@ -1,14 +1,11 @@
 //! Tags: ours, the user's, and those of others, which stay.
 
-use std::collections::BTreeMap;
-
-use kubewright_node::Digest;
+use kubewright_cloud::tags::signed;
+pub(crate) use kubewright_cloud::tags::{Retagging, Tags};
 use kubewright_node::depot::ID_TAG;
 
 use crate::names::Names;
 use crate::part::Part;
-
-pub(crate) type Tags = BTreeMap<String, String>;
 
 pub(crate) const CLUSTER_TAG: &str = "kubewright.cluster";
 pub(crate) const PART_TAG: &str = "kubewright.part";
@@ -16,9 +13,6 @@ pub(crate) const PART_TAG: &str = "kubewright.part";
 pub(crate) const LAUNCH_TAG: &str = "kubewright.launch";
 /// On a machine that we take out of its group.
 pub(crate) const LEAVING_TAG: &str = "kubewright.leaving";
-/// Short hashes of the other keys that we have set, so that we can take away just those.
-const KEYS_TAG: &str = "kubewright.keys";
-const HASH_LENGTH: usize = 5;
 
 pub(crate) const OWNED: &str = "owned";
 pub(crate) const MAX_TAGS: usize = 50;
@@ -36,47 +30,18 @@ macro_rules! tags_of {
 }
 pub(crate) use tags_of;
 
-fn hash(key: &str) -> String {
-    Digest::of_bytes(key.as_bytes()).as_str()[..HASH_LENGTH].to_owned()
-}
-
 pub(crate) fn wanted(names: &Names, part: &Part, mut others: Tags) -> Tags {
     // IAM takes keys that differ only in case for the same.
     if !others.keys().any(|key| key.eq_ignore_ascii_case("Name")) {
         others.insert("Name".into(), format!("{}-{}", names.cluster, part.name));
     }
-    let keys = others.keys().map(|key| hash(key)).collect();
-    others.extend([
+    let mut tags = signed(others);
+    tags.extend([
         (CLUSTER_TAG.into(), names.cluster.clone()),
         (ID_TAG.into(), names.id.to_string()),
         (PART_TAG.into(), part.name.clone()),
-        (KEYS_TAG.into(), keys),
     ]);
-    others
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Retagging {
-    pub(crate) set: Tags,
-    pub(crate) remove: Vec<String>,
-}
-
-impl Retagging {
-    /// Absent if there is nothing to do.
-    pub(crate) fn between(found: &Tags, wanted: &Tags) -> Option<Self> {
-        let mut set = wanted.clone();
-        set.retain(|key, value| found.get(key) != Some(value));
-        let ours = found.get(KEYS_TAG).map_or(&[][..], String::as_bytes).chunks(HASH_LENGTH);
-        let was_ours = |key: &str| ours.clone().any(|short| short == hash(key).as_bytes());
-        let stale = found.keys().filter(|key| !wanted.contains_key(*key) && was_ours(key));
-        let retagging = Self { set, remove: stale.cloned().collect() };
-        (retagging != Self::default()).then_some(retagging)
-    }
-
-    pub(crate) fn describe(&self) -> String {
-        let keys = self.set.keys().chain(&self.remove).filter(|key| *key != KEYS_TAG);
-        format!("tags {}", keys.map(String::as_str).collect::<Vec<_>>().join(", "))
-    }
+    tags
 }
 
 /// Why the strictest of the services would refuse it.

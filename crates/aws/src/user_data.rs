@@ -1,10 +1,6 @@
 //! A machine's user data: one fixed script with its settings, and the user's own cloud-init.
 
-use std::io::Write as _;
-
-use base64::prelude::{BASE64_STANDARD, Engine as _};
-use flate2::Compression;
-use flate2::write::GzEncoder;
+use kubewright_cloud::user_data::{pack, users_part};
 use kubewright_node::depot::Enlistment;
 use kubewright_node::{Digest, HttpProxy, Secret};
 use kubewright_plan::Intent;
@@ -16,7 +12,6 @@ use crate::layout::Crew;
 
 const SCRIPT: &str = include_str!("../scripts/boot.sh");
 const USUAL_USER: &str = "ubuntu";
-const BOUNDARY: &str = "kubewright-boundary";
 pub(crate) const MAX_BYTES: usize = 16_384;
 
 /// All in it that a machine that runs can no longer be given.
@@ -81,31 +76,10 @@ impl<'a> Boot<'a> {
         format!("{head}{}{rest}", lines.concat())
     }
 
-    /// MIME, packed with gzip.
     pub(crate) fn render(&self, listing: &Listing, intent: &Intent, crew: &Crew) -> Vec<u8> {
         let agent = intent.agents.get(&listing.cpu_of(crew)).filter(|_| crew.seat.is_some());
         let script = self.script(listing, crew, agent.map(|agent| &agent.digest));
-        let kind_of =
-            |text: &str| if text.starts_with("#!") { "x-shellscript" } else { "cloud-config" };
-        let users = self.cloud_init.map(|text| (kind_of(text), text));
-        let mut packed = GzEncoder::new(Vec::new(), Compression::best());
-        let mut write = |text: &str| packed.write_all(text.as_bytes()).expect("memory takes it");
-        write(&format!(
-            "Content-Type: multipart/mixed; boundary=\"{BOUNDARY}\"\nMIME-Version: 1.0\n\n"
-        ));
-        for (kind, text) in [("x-shellscript-per-boot", script.as_str())].into_iter().chain(users) {
-            write(&format!("--{BOUNDARY}\nContent-Type: text/{kind}; charset=\"utf-8\"\n"));
-            // Base64 packs badly, so it is kept for text that MIME would not carry as it is.
-            if text.is_ascii() && !text.contains(BOUNDARY) {
-                write(&format!("\n{text}\n"));
-            } else {
-                write(&format!(
-                    "Content-Transfer-Encoding: base64\n\n{}\n",
-                    BASE64_STANDARD.encode(text)
-                ));
-            }
-        }
-        write(&format!("--{BOUNDARY}--\n"));
-        packed.finish().expect("memory takes it")
+        let ours = ("x-shellscript-per-boot", script.as_str());
+        pack([ours].into_iter().chain(self.cloud_init.map(users_part)))
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 use kubewright_node::Failure;
+use kubewright_openstack::Surroundings;
 use kubewright_ssh::Environment;
 use kubewright_store::{KEY_VARIABLE, KeySource};
 
@@ -36,6 +37,16 @@ pub(crate) fn settings() -> Result<PathBuf, Failure> {
 
 pub(crate) fn cache() -> Result<PathBuf, Failure> {
     Ok(folders()?.cache_dir().join("kubewright"))
+}
+
+pub(crate) fn openstack_surroundings() -> Result<Surroundings, Failure> {
+    let (folders, text) = (folders()?, |own: OsString| own.into_string().ok());
+    let variables = std::env::vars_os().filter_map(|(name, value)| text(name).zip(text(value)));
+    Ok(Surroundings {
+        variables: variables.collect(),
+        home: folders.home_dir().to_owned(),
+        folders: vec![".".into(), folders.config_dir().join("openstack"), "/etc/openstack".into()],
+    })
 }
 
 pub(crate) fn ssh_environment() -> Result<Environment> {

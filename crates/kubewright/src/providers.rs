@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use futures::FutureExt as _;
+use kubewright_cloud::Purpose;
 use kubewright_hosts::{Confirm, Hosts, KeyFiles, Waiver, Waivers};
 use kubewright_local::Local;
+use kubewright_openstack::Openstack;
 use kubewright_plan::Capabilities;
 use kubewright_spec::{ClusterFile, KeyPath, Problem, ProviderKind, Spec};
 use kubewright_ssh::Ssh;
@@ -28,6 +30,7 @@ pub(crate) enum Connection {
     Hosts(Box<Hosts>),
     #[cfg(feature = "aws")]
     Aws(Box<kubewright_aws::Aws>),
+    Openstack(Box<Openstack>),
 }
 
 /// Runs the same code with whichever provider a connection has.
@@ -39,6 +42,10 @@ macro_rules! with_provider {
                 Box::pin($work).await
             }
             $crate::providers::Connection::Hosts(boxed) => {
+                let $provider = &**boxed;
+                Box::pin($work).await
+            }
+            $crate::providers::Connection::Openstack(boxed) => {
                 let $provider = &**boxed;
                 Box::pin($work).await
             }
@@ -69,9 +76,7 @@ impl<'a> Wishes<'a> {
         }
     }
 
-    #[cfg(feature = "aws")]
-    fn purpose(self) -> kubewright_aws::Purpose {
-        use kubewright_aws::Purpose;
+    fn purpose(self) -> Purpose {
         match self {
             Self::Waive(_) => Purpose::default(),
             Self::Plan(checks) => Purpose::Converge { refresh_images: checks.refresh_images },
@@ -88,6 +93,7 @@ fn find_capabilities(kind: ProviderKind) -> Option<&'static Capabilities> {
         ProviderKind::Hosts => Some(&kubewright_hosts::CAPABILITIES),
         #[cfg(feature = "aws")]
         ProviderKind::Aws => Some(&kubewright_aws::CAPABILITIES),
+        ProviderKind::Openstack => Some(&kubewright_openstack::CAPABILITIES),
         _ => None,
     }
 }
@@ -101,7 +107,7 @@ pub(crate) fn check_built(file: &ClusterFile) -> Result<(), Vec<Problem>> {
         }
         _ => (
             format!("the {kind} provider is not built yet"),
-            "this version runs clusters on `local`, `hosts` and `aws`",
+            "this version runs clusters on `local`, `hosts`, `aws` and `openstack`",
         ),
     };
     Err(vec![file.problem(&KeyPath::from(["provider", kind.as_str()]), message, hint)])
@@ -147,13 +153,18 @@ async fn open(project: &Project, wishes: Wishes<'_>, confirm: Confirm) -> Result
     };
     let bastion = resolve(spec.access.ssh.bastion.as_ref().and_then(|own| own.key.as_ref()))?;
     let ssh = Ssh::new(home::ssh_environment()?);
+    if spec.provider.kind() == ProviderKind::Hosts {
+        let keys = KeyFiles { hosts: nodes, bastion };
+        let waivers = Waivers(wishes.waivers().to_vec());
+        return Ok(Connection::Hosts(Box::new(Hosts::new(spec, ssh, keys, waivers, confirm))));
+    }
+    let keys = kubewright_cloud::KeyFiles { nodes, bastion, folder: home::settings()?.join("ssh") };
     #[cfg(feature = "aws")]
     if spec.provider.kind() == ProviderKind::Aws {
-        let keys =
-            kubewright_aws::KeyFiles { nodes, bastion, folder: home::settings()?.join("ssh") };
         let aws = Box::pin(kubewright_aws::Aws::new(spec, wishes.purpose(), ssh, keys)).await;
         return Ok(Connection::Aws(Box::new(aws)));
     }
-    let (keys, waivers) = (KeyFiles { hosts: nodes, bastion }, Waivers(wishes.waivers().to_vec()));
-    Ok(Connection::Hosts(Box::new(Hosts::new(spec, ssh, keys, waivers, confirm))))
+    let surroundings = home::openstack_surroundings()?;
+    let openstack = Openstack::new(spec, wishes.purpose(), &surroundings, ssh, keys)?;
+    Ok(Connection::Openstack(Box::new(openstack)))
 }

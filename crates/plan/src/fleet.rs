@@ -14,7 +14,6 @@ pub struct Fleet {
     pub dropped: Vec<Group>,
     /// A group is missing, or is set to a size that the file does not allow.
     pub resizes: bool,
-    pub provider_ids: BTreeMap<NodeName, String>,
     /// Machines that have not yet said how they can be reached.
     pub silent: BTreeSet<NodeName>,
     /// The machine through which the others are reached is not there yet.

@@ -56,6 +56,8 @@ pub struct Ways {
     pub api: Exposure,
     pub api_port: u16,
     pub ssh: SshRoute,
+    /// Of the first machine that SSH reaches.
+    pub ssh_exposure: Exposure,
     pub makes_bastion: bool,
     pub ingress_ports: BTreeSet<u16>,
     pub ingress_balancer: Option<Exposure>,
@@ -63,22 +65,22 @@ pub struct Ways {
     pub ingress_seats: Vec<Seat>,
 }
 
-fn exposure_to(sources: &[Source]) -> Exposure {
-    let is_public = |source: &Source| match source {
-        Source::Range(range) => !(range.network().is_private() && range.broadcast().is_private()),
-        _ => false,
+/// Whether these sources need a public address to connect to.
+fn exposure_to(spec: &Spec, sources: &[Source]) -> Exposure {
+    let is_outside = |range: &Ipv4Net| match &spec.provider {
+        Provider::Aws(aws) if aws.vpc.is_some() && aws.public_subnets.is_empty() => false,
+        // Only floating IPs lead into a new network, also where they are private addresses.
+        Provider::Openstack(openstack) if openstack.network.is_none() => true,
+        _ => !(range.network().is_private() && range.broadcast().is_private()),
     };
+    let is_public = |source: &Source| matches!(source, Source::Range(range) if is_outside(range));
     if sources.iter().any(is_public) { Exposure::Public } else { Exposure::Internal }
 }
 
 impl Ways {
     pub fn of(spec: &Spec) -> Self {
         let (api, ssh, ingress) = (&spec.access.api, &spec.access.ssh, &spec.access.ingress);
-        let has_public_subnets = match &spec.provider {
-            Provider::Aws(aws) => aws.vpc.is_none() || !aws.public_subnets.is_empty(),
-            _ => true,
-        };
-        let usual = |from| if has_public_subnets { exposure_to(from) } else { Exposure::Internal };
+        let usual = |from| exposure_to(spec, from);
         let needs_bastion = ssh.bastion.is_some() || usual(&ssh.from) == Exposure::Public;
         let via =
             ssh.via.unwrap_or(if needs_bastion { SshRoute::Bastion } else { SshRoute::Direct });
@@ -92,6 +94,7 @@ impl Ways {
             api: api.exposure.unwrap_or(usual(&api.from)),
             api_port: api.port.unwrap_or(API_SERVER_PORT),
             ssh: via,
+            ssh_exposure: usual(&ssh.from),
             makes_bastion: via == SshRoute::Bastion && !is_given,
             ingress_ports,
             ingress_balancer: ingress.load_balancer.then(|| usual(&ingress.from)),

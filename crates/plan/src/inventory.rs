@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::net::Ipv4Addr;
 
 use kubewright_node::etcd::{EtcdId, MemberStatus, Membership};
-use kubewright_node::{ClusterId, ClusterReport, Cpu, Fact, HostKind, NodeName, NodeReport};
+use kubewright_node::{ClusterId, ClusterReport, Cpu, Fact, File, HostKind, NodeName, NodeReport};
 use kubewright_spec::Spec;
 
 use crate::{Draft, Fleet, Group, Intent, Refusal, Roster, Seat};
@@ -54,6 +54,20 @@ pub trait Infrastructure {
     /// Adds the changes after which all that the intent needs exists, and every machine runs,
     /// as far as [`Intent::concerns`] them.
     fn converge(&self, intent: &Intent, draft: &mut Draft<Self::Change>);
+
+    /// Adds the changes after which the machines that [`Self::converge`] makes can be reached.
+    /// Unlike that, it may contact them.
+    fn greet(&self, _intent: &Intent, _draft: &mut Draft<Self::Change>) {}
+
+    /// The id under which the cloud's controller knows each node.
+    fn provider_ids(&self) -> BTreeMap<NodeName, String> {
+        BTreeMap::new()
+    }
+
+    /// What the cloud's controller reads on each control plane.
+    fn controller_files(&self, _intent: &Intent) -> Vec<File> {
+        Vec::new()
+    }
 
     /// Present where machines join by themselves.
     fn fleet(&self) -> Option<Fleet> {

@@ -41,6 +41,9 @@ pub struct Record {
     /// The cloud's account and region. Any other would list nothing, and the cluster would seem gone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub account: Option<String>,
+    /// The cloud's user who holds the controller's credential, which no other user can list.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credential_holder: Option<String>,
     /// What each image that is known by a name has been found to be.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub images: BTreeMap<String, PinnedImage>,
@@ -96,6 +99,7 @@ pub enum Memo {
         key: String,
     },
     Account(String),
+    CredentialHolder(Option<String>),
     Image(String, PinnedImage),
     Members(BTreeSet<Ipv4Addr>),
     Retired(NodeName),
@@ -127,6 +131,7 @@ impl Record {
             bastion_keys: BTreeMap::new(),
             retiring: BTreeMap::new(),
             account: None,
+            credential_holder: None,
             images: BTreeMap::new(),
             ssh_seed: None,
             readers: BTreeSet::new(),
@@ -161,6 +166,7 @@ impl Record {
             Memo::ForgetHost(node) => drop(self.hosts.remove(&node)),
             Memo::BastionKey { endpoint, key } => drop(self.bastion_keys.insert(endpoint, key)),
             Memo::Account(account) => self.account = Some(account),
+            Memo::CredentialHolder(user) => self.credential_holder = user,
             Memo::Image(wanted, image) => drop(self.images.insert(wanted, image)),
             Memo::Members(voters) => {
                 if let Formation::Formed { members, .. } = &mut self.formation {

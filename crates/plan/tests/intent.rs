@@ -24,8 +24,16 @@ fn first_node(kubernetes: &str) -> NodeConfig {
     let addresses = BTreeMap::from([(node.clone(), Ipv4Addr::new(192, 0, 2, 1))]);
     let api = ApiEndpoint::balanced("api.example".into(), 6443, Vec::new());
     let (host, control_planes) = (HostKind::Machine, addresses.clone());
-    let (provider_ids, own_backups) = Default::default();
-    let topology = Topology { host, api, addresses, control_planes, provider_ids, own_backups };
+    let (provider_ids, controller_files, own_backups) = Default::default();
+    let topology = Topology {
+        host,
+        api,
+        addresses,
+        control_planes,
+        provider_ids,
+        controller_files,
+        own_backups,
+    };
     let record = intent.first_record(ClusterId::new("id")).expect("packages need no bundle");
     intent.node_config(&record, &topology, &node)
 }

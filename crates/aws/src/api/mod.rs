@@ -9,7 +9,6 @@ use std::time::Duration;
 use aws_config::SdkConfig;
 use aws_config::retry::RetryConfig;
 use backon::{ExponentialBuilder, Retryable as _};
-use kubewright_engine::ChangeContext;
 use kubewright_node::Failure;
 use kubewright_node::depot::GivenKey;
 use tokio::sync::Semaphore;
@@ -30,8 +29,6 @@ const THROTTLING_PATIENCE: Duration = Duration::from_mins(5);
 const FAILURE_PATIENCE: Duration = Duration::from_secs(30);
 /// How long something new may take to show.
 pub(crate) const VISIBILITY: Duration = Duration::from_secs(90);
-const FIRST_POLL: Duration = Duration::from_millis(250);
-const LAST_POLL: Duration = Duration::from_secs(5);
 
 pub(crate) struct Clients {
     pub(crate) ec2: aws_sdk_ec2::Client,
@@ -175,27 +172,4 @@ impl Api {
 /// For the calls that take one. It stays the same when the call is made again.
 pub(crate) fn client_token() -> String {
     hex::encode(rand::random::<[u8; 16]>())
-}
-
-/// Polls until `look` has nothing more to wait for. Otherwise it says what that is.
-pub(crate) async fn wait(
-    context: ChangeContext<'_>,
-    limit: Duration,
-    mut look: impl AsyncFnMut() -> Result<Option<String>, Failure>,
-) -> Result<(), Failure> {
-    let (since, mut pause, mut told) = (Instant::now(), FIRST_POLL, String::new());
-    while let Some(awaited) = look().await? {
-        if since.elapsed() > limit {
-            let seconds = limit.as_secs();
-            return Err(Failure::permanent(format!("waited {seconds} s in vain for {awaited}")));
-        }
-        if awaited != told {
-            (context.progress)(&format!("waiting for {awaited}"));
-            told = awaited;
-        }
-        let slept = context.stop.run_until_cancelled(tokio::time::sleep(pause)).await;
-        slept.ok_or_else(|| Failure::outcome_unknown("interrupted"))?;
-        pause = LAST_POLL.min(pause * 2);
-    }
-    Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use kubewright_cloud::refusal;
 use kubewright_plan::{Refusal, Seat};
 use kubewright_spec::{Exposure, SshRoute};
 
@@ -12,10 +13,6 @@ use crate::{Listing, tags};
 /// With our two, as many as an interface takes unless its quota has been raised to the most.
 const MAX_EXTRA_GROUPS: usize = 14;
 const VOLUME_TYPES: [&str; 5] = ["gp3", "gp2", "io1", "io2", "standard"];
-
-pub(crate) fn refusal(message: impl Into<String>, hint: impl Into<String>) -> Refusal {
-    Refusal::Provider { message: message.into(), hint: hint.into() }
-}
 
 struct Checks<'a> {
     listing: &'a Listing,

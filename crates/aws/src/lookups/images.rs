@@ -1,14 +1,15 @@
 //! Finds the images that the state does not pin yet.
 
 use aws_sdk_ec2::types::Image;
+use kubewright_cloud::Purpose;
 use kubewright_node::{Cpu, Failure};
 use kubewright_plan::PinnedImage;
 
+use crate::Listing;
 use crate::api::{Api, read_all};
 use crate::layout::Crew;
 use crate::listing::filter;
 use crate::part::Kind;
-use crate::{Listing, Purpose};
 
 /// Canonical's account in each partition.
 fn canonical(partition: &str) -> &'static str {

@@ -8,10 +8,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_ec2::types::{ArchitectureType, LocationType, Subnet};
 use ipnet::Ipv4Net;
+use kubewright_cloud::refusal;
 use kubewright_node::{Cpu, Failure};
 use kubewright_plan::{PinnedImage, Refusal};
 
-pub(crate) use self::checks::{refusal, refusals};
+pub(crate) use self::checks::refusals;
 use crate::Listing;
 use crate::api::{Api, Tolerant as _, read, read_all};
 use crate::layout::USUAL_ZONE_COUNT;

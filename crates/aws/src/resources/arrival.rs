@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use kubewright_cloud::wait;
 use kubewright_engine::ChangeContext;
 use kubewright_node::depot::ID_TAG;
 use kubewright_node::{Failure, NodeName};
@@ -9,7 +10,6 @@ use kubewright_node::{Failure, NodeName};
 use super::group;
 use super::instance::{Instance, describe, own_filter};
 use crate::Aws;
-use crate::api::wait;
 use crate::depot::Stock;
 
 const PATIENCE: Duration = Duration::from_mins(10);

@@ -7,15 +7,16 @@ use aws_sdk_s3::types::{
     ServerSideEncryption, ServerSideEncryptionByDefault, ServerSideEncryptionConfiguration,
     ServerSideEncryptionRule, Tag, Tagging, VersioningConfiguration,
 };
+use kubewright_cloud::Purpose;
 use kubewright_node::Failure;
 
+use crate::Aws;
 use crate::api::{Fault, Tolerant as _, read, send};
 use crate::depot::{self, Stock};
 use crate::listing::Census;
 use crate::part::{Kind, Part, Resource};
 use crate::proposal::Proposal;
 use crate::tags::{Retagging, Tags, tags_of};
-use crate::{Aws, Purpose};
 
 const OLD_VERSION_DAYS: i32 = 30;
 const RULE: &str = "kubewright";

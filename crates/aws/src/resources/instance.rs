@@ -5,13 +5,14 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use aws_sdk_ec2::types::{ArchitectureValues, Instance as Described, InstanceStateName as State};
+use kubewright_cloud::wait;
 use kubewright_engine::ChangeContext;
 use kubewright_node::depot::{ID_TAG, SEAT_TAG};
 use kubewright_node::{Cpu, Failure, NodeName};
 use kubewright_plan::{Impact, Intent, Seat, Summary, Verb};
 
 use super::{arrival, firewall, group, template};
-use crate::api::{Api, Fault, Tolerant as _, read_all, send, wait};
+use crate::api::{Api, Fault, Tolerant as _, read_all, send};
 use crate::layout::{BASTION, Crew};
 use crate::listing::{Census, filter};
 use crate::part::{Kind, Resource};

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use aws_sdk_ec2::types::{DomainType, NatGateway, NatGatewayState as State, ResourceType};
+use kubewright_cloud::wait;
 use kubewright_engine::ChangeContext;
 use kubewright_node::Failure;
 use kubewright_plan::Verb;
 
 use super::{network, tagged};
 use crate::Aws;
-use crate::api::{Fault, client_token, read, read_all, send, wait};
+use crate::api::{Fault, client_token, read, read_all, send};
 use crate::layout::Tier;
 use crate::listing::{Census, filter};
 use crate::part::{Kind, Ref};

@@ -6,13 +6,13 @@ use std::ops::RangeInclusive;
 
 use aws_sdk_ec2::types::{AttributeBooleanValue, ResourceType, Subnet, VpcAttributeName};
 use ipnet::Ipv4Net;
+use kubewright_cloud::refusal;
 use kubewright_node::Failure;
 
 use super::tagged;
 use crate::api::{Fault, Tolerant as _, read, read_all, send};
 use crate::layout::Tier;
 use crate::listing::Census;
-use crate::lookups::refusal;
 use crate::part::{Kind, Part};
 use crate::proposal::Proposal;
 use crate::tags::{OWNED, Tags, tags_of};

@@ -19,6 +19,7 @@ use aws_sdk_ec2::types::{
     RequestLaunchTemplateData, ResourceType, ResponseLaunchTemplateData,
 };
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use kubewright_cloud::refusal;
 use kubewright_node::depot::SEAT_TAG;
 use kubewright_node::{Digest, Failure};
 use kubewright_plan::Intent;
@@ -28,7 +29,6 @@ use super::{ec2_tags, firewall, role, tagged};
 use crate::api::{Fault, client_token, read_all, send};
 use crate::layout::{Crew, Tier};
 use crate::listing::Census;
-use crate::lookups::refusal;
 use crate::part::{Ids, Kind, Part, Ref};
 use crate::proposal::Proposal;
 use crate::tags::{LAUNCH_TAG, OWNED, Tags, tags_of};

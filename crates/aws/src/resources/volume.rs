@@ -1,13 +1,14 @@
 //! The volumes of workloads, which only `destroy` looks at.
 
 use aws_sdk_ec2::types::VolumeState;
+use kubewright_cloud::Purpose;
 use kubewright_node::Failure;
 
+use crate::Aws;
 use crate::api::{Fault, read_all, send};
 use crate::listing::{Census, filter};
 use crate::part::Kind;
 use crate::tags::{OWNED, tags_of};
-use crate::{Aws, Purpose};
 
 const CLAIM_TAGS: [&str; 2] =
     ["kubernetes.io/created-for/pvc/namespace", "kubernetes.io/created-for/pvc/name"];

@@ -25,6 +25,9 @@ pub(super) async fn plan(project: &Project, options: &Plan) -> Result<Exit> {
             ProviderKind::Aws => {
                 offline(project, options, &intent, kubewright_aws::Observation::offline(spec))
             }
+            ProviderKind::Openstack => {
+                offline(project, options, &intent, kubewright_openstack::Observation::offline(spec))
+            }
             _ => offline(project, options, &intent, Listing::new(spec, None, Waivers::default())),
         }
     } else {

@@ -44,6 +44,12 @@ impl<I: Infrastructure> Planner<'_, I> {
         self.inventory.infrastructure.converge(self.intent, &mut self.draft);
     }
 
+    pub(super) fn greet(&mut self) {
+        if self.rebuilds() {
+            self.inventory.infrastructure.greet(self.intent, &mut self.draft);
+        }
+    }
+
     pub(super) fn tidy(&mut self) {
         self.draft.next_stage();
         if !self.is_replacing() {

@@ -60,6 +60,7 @@ pub fn plan_apply<I: Infrastructure>(
     planner.update_record();
     planner.take_out_the_gone();
     planner.infrastructure();
+    planner.greet();
     planner.stock_depot();
     planner.muster();
     planner.agents();
@@ -75,7 +76,7 @@ pub fn plan_apply<I: Infrastructure>(
     planner.draft.plan
 }
 
-fn topology<I: Infrastructure>(inventory: &Inventory<I>) -> Option<Topology> {
+fn topology<I: Infrastructure>(intent: &Intent, inventory: &Inventory<I>) -> Option<Topology> {
     let addresses = |only: Option<Role>| {
         let machines = inventory.machines.iter();
         let machines = machines.filter(|(_, m)| only.is_none_or(|role| m.seat.role() == role));
@@ -85,7 +86,8 @@ fn topology<I: Infrastructure>(inventory: &Inventory<I>) -> Option<Topology> {
     let fleet = inventory.fleet.as_ref();
     Some(Topology {
         host: told.unwrap_or_else(|| inventory.infrastructure.host_kind()),
-        provider_ids: fleet.map(|fleet| fleet.provider_ids.clone()).unwrap_or_default(),
+        provider_ids: inventory.infrastructure.provider_ids(),
+        controller_files: inventory.infrastructure.controller_files(intent),
         own_backups: fleet.and_then(|fleet| fleet.backups.clone()),
         api: inventory.infrastructure.api()?,
         addresses: addresses(None),
@@ -117,7 +119,7 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
             _ => None,
         });
         let mut draft = Draft::new();
-        draft.plan.topology = topology(inventory);
+        draft.plan.topology = topology(intent, inventory);
         Self {
             intent,
             record,

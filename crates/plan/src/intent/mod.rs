@@ -15,8 +15,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use kubewright_node::{
-    Backups, ClusterId, ControlPlane, Cpu, Digest, Eviction, HostKind, Location, Marks, Network,
-    NodeConfig, NodeName, PodNetwork, Role, System, Taint, Tunable,
+    Backups, ClusterId, ControlPlane, Cpu, Digest, Eviction, File, HostKind, Location, Login,
+    Marks, Network, NodeConfig, NodeName, PodNetwork, Role, System, Taint, Tunable,
 };
 use kubewright_spec::{ClusterFile, KeyPath, NetworkPlugin, Problem, Spec};
 
@@ -49,6 +49,8 @@ pub struct Intent {
     pub(crate) supply: Result<Supply, String>,
     pub(crate) installs_software: bool,
     pub joins_by_itself: bool,
+    /// `addons.cloudController.credentials`.
+    pub controller_login: Option<Login>,
     seats: BTreeMap<Seat, SeatIntent>,
     kubelet: Tunable,
     control_plane: ControlPlane,
@@ -77,6 +79,7 @@ pub struct Topology {
     /// Those on their way in or out too.
     pub control_planes: BTreeMap<NodeName, Ipv4Addr>,
     pub provider_ids: BTreeMap<NodeName, String>,
+    pub controller_files: Vec<File>,
     /// Where backups go if the file names no place.
     pub own_backups: Option<Location>,
 }
@@ -99,7 +102,8 @@ impl Intent {
         support::check_keys(&mut reader, provider);
         let supply = supply::read(&mut reader, provider);
         let hooks = hooks::read(&mut reader);
-        if provider.joins_by_itself {
+        let controller_login = support::controller_login(&mut reader);
+        if provider.honours("access.rules") {
             access::check(&mut reader);
         }
 
@@ -137,6 +141,7 @@ impl Intent {
             supply,
             installs_software: provider.blank_machines,
             joins_by_itself: provider.joins_by_itself,
+            controller_login,
             seats,
             kubelet,
             control_plane,
@@ -230,6 +235,7 @@ impl Intent {
     /// With nothing in it that differs between the seat's nodes, or changes as nodes come and go.
     fn seat_config(&self, record: &Record, topology: &Topology, seat: &Seat) -> NodeConfig {
         let SeatIntent { files, system, .. } = &self.seats[seat];
+        let for_controller = topology.controller_files.iter().filter(|_| seat.pool().is_none());
         NodeConfig {
             format: NodeConfig::FORMAT,
             cluster: record.id.clone(),
@@ -242,7 +248,7 @@ impl Intent {
             network: self.network(),
             api_servers: Vec::new(),
             kubelet: self.kubelet.clone(),
-            files: files.clone(),
+            files: files.iter().chain(for_controller).cloned().collect(),
             system: (record.sandbox_image.clone())
                 .map(|sandbox_image| System { sandbox_image, ..system.clone() }),
             control_plane: (seat.role() == Role::ControlPlane).then(|| ControlPlane {

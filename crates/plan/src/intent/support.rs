@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use kubewright_spec::{KeyPath, NetworkPlugin, Preset, Segment};
+use kubewright_node::{Login, Secret};
+use kubewright_spec::{Addons, Credentials, KeyPath, NetworkPlugin, Preset, Segment};
 
 use super::Reader;
 
@@ -21,6 +22,14 @@ pub struct Capabilities {
     /// The keys that only a cloud can honour are meaningless too.
     pub outside_clouds: bool,
 }
+
+impl Capabilities {
+    pub(super) fn honours(&self, key: &str) -> bool {
+        self.honoured.contains(&key)
+    }
+}
+
+const CONTROLLER_KEY: &str = "addons.cloudController.credentials";
 
 const EVERYWHERE: &[&str] = &[
     "version",
@@ -152,7 +161,9 @@ pub(super) fn check_keys(reader: &mut Reader<'_>, provider: &Capabilities) {
     }
 
     let addons = &reader.file.spec.addons;
-    let controller = addons.cloud_controller.as_ref().is_some_and(Preset::is_enabled);
+    let is_only_a_login = controller_key(addons).is_some() && provider.honours(CONTROLLER_KEY);
+    let controller =
+        addons.cloud_controller.as_ref().is_some_and(Preset::is_enabled) && !is_only_a_login;
     let storage = addons.storage.as_ref().is_some_and(Preset::is_enabled);
     for (name, is_on) in [("cloudController", controller), ("storage", storage)] {
         let key = KeyPath::from(["addons", name]);
@@ -170,6 +181,26 @@ pub(super) fn check_keys(reader: &mut Reader<'_>, provider: &Capabilities) {
             "use `vxlan` or `none`",
         );
     }
+}
+
+fn controller_key(addons: &Addons) -> Option<&Credentials> {
+    match addons.cloud_controller.as_ref()? {
+        Preset::Settings(settings) => settings.credentials.as_ref(),
+        Preset::Switch(_) => None,
+    }
+}
+
+pub(super) fn controller_login(reader: &mut Reader<'_>) -> Option<Login> {
+    let (key, secret) = (controller_key(&reader.file.spec.addons)?, reader.inputs.secret);
+    let login = secret(&key.access_key).and_then(|username| {
+        Ok(Login { username, password: Secret::new(secret(&key.secret_key)?) })
+    });
+    let refuse = |error: &std::io::Error| {
+        let message = format!("cannot get the key of the cloud's controller: {error}");
+        let key = KeyPath::from(["addons", "cloudController", "credentials"]);
+        reader.refuse(&key, message, "the control planes need it, so `plan` does too");
+    };
+    login.inspect_err(refuse).ok()
 }
 
 pub(super) fn check_file_path(reader: &mut Reader<'_>, key: &KeyPath, path: &Path) {

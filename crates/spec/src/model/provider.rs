@@ -1,5 +1,7 @@
 //! The `provider` section.
 
+use std::net::Ipv4Addr;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -84,6 +86,9 @@ pub struct OpenstackProvider {
     pub network: Option<String>,
     /// The subnet of `network` for nodes.
     pub subnet: Option<String>,
+    /// The DNS servers of the subnet that is made. Without them, the cloud's own apply.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nameservers: Vec<Ipv4Addr>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -44,7 +44,7 @@ fn every_key_of_the_schema_is_accepted() {
         changed("{}", "{isolated: true}"),
         changed(
             "local: {}",
-            "openstack: {cloud: a, zones: [b], externalNetwork: c, network: d, subnet: e}",
+            "openstack: {cloud: a, zones: [b], externalNetwork: c, network: d, subnet: e, nameservers: [192.0.2.53]}",
         ),
         changed(
             "local: {}",

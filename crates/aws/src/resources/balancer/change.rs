@@ -7,12 +7,13 @@ use aws_sdk_elasticloadbalancingv2::types::{
     LoadBalancerStateEnum as State, LoadBalancerTypeEnum, ProtocolEnum, Tag, TargetGroupAttribute,
     TargetTypeEnum,
 };
+use kubewright_cloud::wait;
 use kubewright_engine::ChangeContext;
 use kubewright_node::Failure;
 
 use super::{Attributes, CHECK_SECONDS, PROTECTION, READY_PATH};
 use crate::Aws;
-use crate::api::{Api, Fault, Tolerant as _, read, send, wait};
+use crate::api::{Api, Fault, Tolerant as _, read, send};
 use crate::part::{Kind, Part, Ref, Resource};
 use crate::resources::group;
 use crate::tags::{Retagging, Tags};

@@ -1,11 +1,11 @@
 //! A load balancer serves only the machines in zones where it has a subnet.
 
 use aws_sdk_elasticloadbalancingv2::types::LoadBalancer;
+use kubewright_cloud::refusal;
 use kubewright_plan::{Draft, Impact, Verb};
 
 use super::{Change, Door};
 use crate::Listing;
-use crate::lookups::refusal;
 use crate::part::Ref;
 use crate::proposal::{Proposal, summary};
 use crate::resources;

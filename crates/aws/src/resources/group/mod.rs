@@ -5,6 +5,7 @@ mod change;
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_autoscaling::types::{AutoScalingGroup, Filter, ScalingActivityStatusCode as Status};
+use kubewright_cloud::refusal;
 use kubewright_node::Failure;
 
 pub(crate) use self::change::{delete, is_deleted, leave_targets, retag};
@@ -13,7 +14,6 @@ use super::template::LATEST;
 use crate::api::{Api, Fault, read, read_all};
 use crate::layout::{Crew, GroupLayout};
 use crate::listing::Census;
-use crate::lookups::refusal;
 use crate::part::{Kind, Part, Ref, Resource};
 use crate::proposal::{Proposal, summary};
 use crate::tags::{self, OWNED, Tags, tags_of};

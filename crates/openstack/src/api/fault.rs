@@ -1,0 +1,102 @@
+//! A call that failed: whether to repeat it, and what to tell the user.
+
+use std::error::Error as _;
+use std::time::Duration;
+
+use kubewright_node::{Failure, FailureKind};
+use reqwest::StatusCode;
+use serde_json::Value;
+
+const LONGEST_MESSAGE: usize = 400;
+
+#[derive(Debug)]
+pub(crate) struct Fault {
+    /// Absent if no answer came.
+    pub(super) status: Option<StatusCode>,
+    pub(super) retry_after: Option<Duration>,
+    failure: Failure,
+}
+
+/// Each service wraps its message in its own way, and a proxy sends a page.
+fn message_in(body: &Value) -> Option<&str> {
+    let own = body["message"].as_str().or(body["faultstring"].as_str());
+    own.or_else(|| body.as_object()?.values().find_map(message_in))
+}
+
+impl Fault {
+    /// `creates` is for a call that would do harm if it were carried out twice.
+    pub(super) fn refused(call: &str, creates: bool, status: StatusCode, body: &[u8]) -> Self {
+        let body = serde_json::from_slice(body).unwrap_or_default();
+        let said = message_in(&body).or(status.canonical_reason()).unwrap_or_default();
+        let said: String = said.replace('\n', " ").chars().take(LONGEST_MESSAGE).collect();
+        let is_quota = said.to_lowercase().contains("quota");
+        let (kind, hint) = match status.as_u16() {
+            429 | 503 => (FailureKind::Transient, Some("run the command again later")),
+            408 | 500.. if creates && status != 501 => (FailureKind::OutcomeUnknown, None),
+            408 | 500 | 502.. => (FailureKind::Transient, Some("run the command again later")),
+            401 => (FailureKind::Permanent, Some("check them with `openstack token issue`")),
+            _ if is_quota => (FailureKind::Permanent, Some("free some, or ask for a higher quota")),
+            403 => (FailureKind::Permanent, Some("ask the cloud's operator for the role it needs")),
+            406 => (FailureKind::Permanent, Some("kubewright needs OpenStack Stein or newer")),
+            _ => (FailureKind::Permanent, None),
+        };
+        let cause = format!("{call} failed with {}: {}", status.as_u16(), said.trim());
+        let failure = Failure { hint: hint.map(str::to_owned), ..Failure::new(kind, cause) };
+        Self { status: Some(status), retry_after: None, failure }
+    }
+
+    pub(super) fn unanswered(call: &str, creates: bool, error: &reqwest::Error) -> Self {
+        let causes = std::iter::successors(error.source(), |&cause| cause.source());
+        let cause = causes.last().map_or_else(|| error.to_string(), ToString::to_string);
+        let host = error.url().map(|url| url.authority().to_owned()).unwrap_or_default();
+        let told = format!("{call} at {host} failed: {cause}");
+        let failure = if cause.contains("certificate") {
+            Failure::permanent(told).with_hint("name the cloud's CA in `cacert` or OS_CACERT")
+        } else if error.is_builder() {
+            Failure::permanent(told).with_hint("check `auth_url` or OS_AUTH_URL")
+        } else if creates && !error.is_connect() {
+            Failure::outcome_unknown(told)
+        } else {
+            Failure::transient(told).with_hint("check the address, and any proxy or VPN")
+        };
+        failure.into()
+    }
+
+    pub(crate) fn is(&self, status: u16) -> bool {
+        self.status.is_some_and(|own| own == status)
+    }
+
+    pub(super) fn passes(&self) -> bool {
+        self.failure.kind == FailureKind::Transient
+    }
+
+    pub(crate) fn cause(&self) -> &str {
+        &self.failure.cause
+    }
+}
+
+impl From<Failure> for Fault {
+    fn from(failure: Failure) -> Self {
+        Self { status: None, retry_after: None, failure }
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        fault.failure
+    }
+}
+
+pub(crate) trait Tolerant<T> {
+    /// Takes these statuses for an answer with nothing in it.
+    fn unless(self, statuses: &[u16]) -> Result<Option<T>, Fault>;
+}
+
+impl<T> Tolerant<T> for Result<T, Fault> {
+    fn unless(self, statuses: &[u16]) -> Result<Option<T>, Fault> {
+        match self {
+            Err(fault) if statuses.iter().any(|status| fault.is(*status)) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! What can be told to be wrong before anything is made.
+
+use kubewright_cloud::refusal;
+use kubewright_plan::Refusal;
+use serde_json::Value;
+
+use crate::Listing;
+use crate::fields::Fields as _;
+use crate::layout::{API, NODES, Site};
+use crate::part::{Kind, Resource};
+use crate::resources::tags;
+
+const NEW_CLUSTER: &str = "put the old value back, or make a new cluster";
+
+impl Listing {
+    /// Why what was listed may not be all that the cluster has.
+    pub(crate) fn blind_spots(&self) -> Vec<Refusal> {
+        let elsewhere = self.moved().map(|pinned| {
+            let here = self.session.place();
+            let message =
+                format!("the cluster is in {pinned}, and these credentials lead to {here}");
+            refusal(message, "mend `provider.openstack.cloud`, OS_CLOUD or the openrc in use")
+        });
+        let is_ours = |port: &Value| {
+            port["device_owner"] == "Octavia"
+                && port.text("network_id") == self.id_of(&Kind::Network.named(NODES))
+        };
+        let has_balancer =
+            self.public_address(API).is_some() || self.others(Kind::Port).any(is_ours);
+        let unlisted = (has_balancer && !self.has_octavia()).then(|| {
+            let message = "the cluster has load balancers, and the catalog no longer lists Octavia";
+            refusal(message, "try again later, or ask the cloud's operator")
+        });
+        elsewhere.into_iter().chain(unlisted).collect()
+    }
+
+    pub(crate) fn flaws(&self) -> Vec<Refusal> {
+        let (settings, crews) = (self.settings(), self.crews());
+        let mut flaws = Vec::new();
+        if settings.network.is_none() && settings.subnet.is_some() {
+            let message = "`provider.openstack.subnet` is given without its `network`";
+            flaws.push(refusal(message, "name the network too"));
+        }
+        if settings.network.is_some() && !settings.nameservers.is_empty() {
+            let message = "`provider.openstack.nameservers` would change a borrowed subnet";
+            flaws.push(refusal(message, "remove it, and set them with `openstack subnet set`"));
+        }
+        match self.site() {
+            Ok(site) => self.check_site(&site, &mut flaws),
+            Err(flaw) => flaws.push(flaw),
+        }
+        for (seat, own) in crews.iter().filter_map(|(seat, own)| Some((seat.as_ref()?, own))) {
+            let section = seat.pool().map_or("controlPlane".into(), |pool| format!("pools.{pool}"));
+            for (key, value, listed) in
+                [("machine", &own.machine, "flavor"), ("image", &own.image, "image")]
+            {
+                let hint =
+                    format!("give one from `openstack {listed} list`, there or in `nodeDefaults`");
+                flaws.extend(
+                    value.is_none().then(|| refusal(format!("`{section}` has no `{key}`"), hint)),
+                );
+            }
+        }
+        let all_tags = crews.values().map(|own| &own.tags).chain([&self.spec.tags]);
+        flaws.extend(all_tags.flatten().filter_map(|(key, value)| {
+            Some(refusal(format!("the tag `{key}` cannot be set"), tags::flaw(key, value)?))
+        }));
+        flaws
+    }
+
+    fn check_site(&self, site: &Site<'_>, flaws: &mut Vec<Refusal>) {
+        let (network, range) = (&self.spec.network, site.range);
+        for (key, other) in [("pods", network.pods), ("services", network.services)] {
+            if other.contains(&range.network()) || range.contains(&other.network()) {
+                let message = format!("the nodes' range {range} overlaps `network.{key}`, {other}");
+                flaws.push(refusal(message, format!("choose another `network.{key}`")));
+            }
+        }
+        if let Some(given) = network.cidr.filter(|given| *given != range) {
+            let message = format!("`network.cidr` is {given}, and the borrowed subnet has {range}");
+            flaws.push(refusal(message, "remove `network.cidr`"));
+        }
+        let own = self.find(&Kind::Subnet.named(NODES)).map(|own| own.fields.text("cidr"));
+        let is_elsewhere = |port: &Resource| {
+            port.fields.list("fixed_ips").first().is_some_and(|own| own["subnet_id"] != site.subnet)
+        };
+        if self.all(Kind::Port).any(is_elsewhere) {
+            flaws.push(refusal("the nodes cannot move to another network or subnet", NEW_CLUSTER));
+        } else if let Some(own) = own.filter(|own| *own != range.to_string()) {
+            let message = format!("the subnet has {own}, and `network.cidr` cannot change");
+            flaws.push(refusal(message, NEW_CLUSTER));
+        }
+        if let Ok(external) = self.external()
+            && self.all(Kind::Address).any(|own| own.fields["floating_network_id"] != external)
+        {
+            flaws.push(refusal("the floating IPs cannot move to another network", NEW_CLUSTER));
+        }
+    }
+}

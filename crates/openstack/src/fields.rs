@@ -1,0 +1,67 @@
+//! Reads the APIs' JSON, in which a field may be absent, null or empty to the same effect.
+
+use serde_json::Value;
+
+pub(crate) trait Fields {
+    fn text(&self, key: &str) -> &str;
+    fn list(&self, key: &str) -> &[Value];
+    fn number(&self, key: &str) -> i64;
+
+    fn texts(&self, key: &str) -> impl Iterator<Item = &str> {
+        self.list(key).iter().filter_map(Value::as_str)
+    }
+
+    /// As the user can look it up.
+    fn title(&self) -> String {
+        match self.text("name") {
+            "" => self.text("id").to_owned(),
+            name => format!("{name} ({})", self.text("id")),
+        }
+    }
+}
+
+impl Fields for Value {
+    fn text(&self, key: &str) -> &str {
+        self[key].as_str().unwrap_or_default()
+    }
+
+    fn list(&self, key: &str) -> &[Value] {
+        self[key].as_array().map_or(&[], Vec::as_slice)
+    }
+
+    fn number(&self, key: &str) -> i64 {
+        self[key].as_i64().unwrap_or_default()
+    }
+}
+
+/// Lists are sets, and an object may have more than is wanted.
+pub(crate) fn agrees(found: &Value, wanted: &Value) -> bool {
+    match wanted {
+        Value::Array(wanted) => {
+            let found = found.as_array().map_or(&[][..], Vec::as_slice);
+            found.len() == wanted.len()
+                && wanted.iter().all(|item| found.iter().any(|other| agrees(other, item)))
+        }
+        Value::Object(wanted) => wanted.iter().all(|(key, value)| agrees(&found[key], value)),
+        _ => found == wanted,
+    }
+}
+
+/// The wanted fields that differ. Absent if none does.
+pub(crate) fn differences(found: &Value, wanted: &Value) -> Option<Value> {
+    let mut fields = wanted.as_object()?.clone();
+    fields.retain(|key, value| !agrees(&found[key], value));
+    (!fields.is_empty()).then_some(Value::Object(fields))
+}
+
+pub(crate) fn merged(mut first: Value, second: Value) -> Value {
+    if let (Some(first), Value::Object(second)) = (first.as_object_mut(), second) {
+        first.extend(second);
+    }
+    first
+}
+
+pub(crate) fn keys_of(fields: &Value) -> String {
+    let keys = fields.as_object().into_iter().flat_map(serde_json::Map::keys);
+    keys.map(String::as_str).collect::<Vec<_>>().join(", ")
+}

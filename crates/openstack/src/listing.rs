@@ -1,0 +1,231 @@
+//! What a project holds: one call for each kind, whatever the number of nodes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::future::{try_join, try_join_all};
+use kubewright_cloud::Purpose;
+use kubewright_node::ClusterId;
+use kubewright_plan::flows::Ways;
+use kubewright_plan::{Record, Roster, Seat};
+use kubewright_spec::{OpenstackProvider, Provider, Spec};
+use serde_json::Value;
+
+use crate::api::{Api, Fault, Service, Session, Tolerant as _};
+use crate::controller;
+use crate::fields::Fields as _;
+use crate::layout::FIXED_PARTS;
+use crate::lookups::Lookups;
+use crate::part::{Kind, Mark, Names, Part, Resource};
+use crate::resources::listener::{self, Listener};
+
+const KINDS: [Kind; 12] = [
+    Kind::Server,
+    Kind::Network,
+    Kind::Subnet,
+    Kind::Router,
+    Kind::Firewall,
+    Kind::Port,
+    Kind::Address,
+    Kind::Balancer,
+    Kind::ServerGroup,
+    Kind::KeyPair,
+    Kind::Credential,
+    Kind::Volume,
+];
+
+pub struct Listing {
+    pub(crate) spec: Spec,
+    pub(crate) ways: Ways,
+    pub(crate) record: Option<Record>,
+    pub(crate) names: Names,
+    pub(crate) session: Session,
+    pub(crate) purpose: Purpose,
+    pub(crate) authority: Option<Vec<u8>>,
+    pub(crate) is_offline: bool,
+    /// The cluster's. Where a lost reply has left twins, the first of them counts.
+    resources: BTreeMap<Part, Vec<Resource>>,
+    /// What the cluster's own controllers have made.
+    pub(crate) of_controllers: Vec<Resource>,
+    /// All else that the project can see.
+    others: BTreeMap<Kind, Vec<Value>>,
+    pub(crate) namesakes: BTreeMap<String, ClusterId>,
+    /// By the id of their load balancer.
+    pub(crate) listeners: BTreeMap<String, Vec<Listener>>,
+    pub(crate) lookups: Lookups,
+}
+
+pub(crate) fn settings(spec: &Spec) -> &OpenstackProvider {
+    match &spec.provider {
+        Provider::Openstack(settings) => settings,
+        _ => unreachable!("the file names this provider"),
+    }
+}
+
+impl Listing {
+    fn empty(spec: &Spec, record: Option<&Record>, session: Session, purpose: Purpose) -> Self {
+        let id = record.map_or_else(|| ClusterId::new(""), |record| record.id.clone());
+        let (resources, of_controllers, others, namesakes, listeners, lookups) = Default::default();
+        Self {
+            spec: spec.clone(),
+            ways: Ways::of(spec),
+            record: record.cloned(),
+            names: Names { cluster: spec.name.to_string(), id },
+            session,
+            purpose,
+            authority: None,
+            is_offline: false,
+            resources,
+            of_controllers,
+            others,
+            namesakes,
+            listeners,
+            lookups,
+        }
+    }
+
+    pub(crate) fn offline(spec: &Spec) -> Self {
+        Self { is_offline: true, ..Self::empty(spec, None, Session::offline(), Purpose::default()) }
+    }
+
+    pub(crate) async fn take(
+        api: &Api,
+        spec: &Spec,
+        record: Option<&Record>,
+        purpose: Purpose,
+    ) -> Result<Self, Fault> {
+        let mut listing = Self::empty(spec, record, api.session().await?, purpose);
+        listing.authority.clone_from(&api.authority);
+        if listing.moved().is_some() {
+            return Ok(listing);
+        }
+        let lists = try_join_all(KINDS.map(|kind| listing.list(api, kind)));
+        let (lists, lookups) = try_join(lists, Lookups::take(api, &listing)).await?;
+        listing.lookups = lookups;
+        let wanted = listing.wanted_names();
+        for (kind, items) in KINDS.into_iter().zip(lists) {
+            for fields in items {
+                listing.sort_in(kind, fields, &wanted);
+            }
+        }
+        for twins in listing.resources.values_mut() {
+            twins.sort_by_cached_key(precedence);
+        }
+        if !listing.is_for_destroy() {
+            listing.listeners = listener::list(api, &listing).await?;
+        }
+        Ok(listing)
+    }
+
+    async fn list(&self, api: &Api, kind: Kind) -> Result<Vec<Value>, Fault> {
+        let terms = kind.terms();
+        let (all, key) = (terms.service.get(terms.path), format!("{}s", terms.key));
+        let request = match kind {
+            _ if !self.session.has(terms.service) => return Ok(Vec::new()),
+            Kind::Volume if !self.is_for_destroy() => return Ok(Vec::new()),
+            Kind::Server | Kind::Volume => terms.service.get(&format!("{}/detail", terms.path)),
+            // A borrowed network and the external one may belong to another project.
+            Kind::Network | Kind::Subnet | Kind::ServerGroup => all,
+            Kind::KeyPair => {
+                let wrapped = api.list(all, &key).await?;
+                return Ok(wrapped.into_iter().map(|mut own| own[terms.key].take()).collect());
+            }
+            Kind::Credential => {
+                let request = Service::Identity.get(&self.credentials_path());
+                // A cloud may forbid them, and then holds none.
+                return Ok(api.list(request, &key).await.unless(&[403, 404])?.unwrap_or_default());
+            }
+            // An administrator would be shown those of every project.
+            _ => all.with("project_id", &self.session.project),
+        };
+        api.list(request, &key).await
+    }
+
+    pub(crate) fn credentials_path(&self) -> String {
+        format!("users/{}/{}", self.session.user, Kind::Credential.terms().path)
+    }
+
+    fn wanted_names(&self) -> BTreeSet<String> {
+        let nodes: Vec<_> = Roster::of(&self.spec).names().map(ToString::to_string).collect();
+        let seats = Seat::all_of(&self.spec).map(|seat| seat.tag());
+        FIXED_PARTS.map(str::to_owned).into_iter().chain(seats).chain(nodes).collect()
+    }
+
+    fn sort_in(&mut self, kind: Kind, fields: Value, wanted: &BTreeSet<String>) {
+        let (names, has_id) = (&self.names, self.record.is_some());
+        let name = match Mark::on(&fields).filter(|_| kind != Kind::Volume) {
+            Some(mark) if mark.id == names.id.as_str() => Some(mark.part),
+            // A user's credentials and a shared network may be another project's.
+            Some(mark) if mark.cluster == names.cluster && self.is_in_project(&fields) => {
+                let title = format!("{} {}", kind.terms().label, fields.title());
+                self.namesakes.insert(title, ClusterId::new(mark.id));
+                None
+            }
+            // Some kinds have no description, and anybody may have edited one.
+            None if has_id && !matches!(kind, Kind::Server | Kind::Volume) => {
+                fields.text("name").strip_prefix(&names.of("")).filter(|own| wanted.contains(*own))
+            }
+            _ => None,
+        };
+        if let Some(name) = name {
+            let part = kind.named(name);
+            self.resources.entry(part.clone()).or_default().push(Resource::new(part, fields));
+        } else if has_id && controller::has_made(names, kind, &fields) {
+            let known = ["name", "floating_ip_address", "id"].map(|key| fields.text(key));
+            let part =
+                kind.named(known.into_iter().find(|text| !text.is_empty()).unwrap_or_default());
+            self.of_controllers.push(Resource::new(part, fields));
+        } else {
+            self.others.entry(kind).or_default().push(fields);
+        }
+    }
+
+    fn is_in_project(&self, fields: &Value) -> bool {
+        ["", &self.session.project].contains(&fields.text("project_id"))
+    }
+
+    pub(crate) fn settings(&self) -> &OpenstackProvider {
+        settings(&self.spec)
+    }
+
+    pub(crate) fn is_for_destroy(&self) -> bool {
+        matches!(self.purpose, Purpose::Destroy { .. })
+    }
+
+    /// Where the state says the cluster is, if these credentials lead elsewhere.
+    pub(crate) fn moved(&self) -> Option<&str> {
+        self.record.as_ref()?.account.as_deref().filter(|pinned| *pinned != self.session.place())
+    }
+
+    pub(crate) fn find(&self, part: &Part) -> Option<&Resource> {
+        self.resources.get(part)?.first()
+    }
+
+    /// Empty until it exists.
+    pub(crate) fn id_of(&self, part: &Part) -> &str {
+        self.find(part).map_or("", |own| &own.id)
+    }
+
+    /// Twins apart.
+    pub(crate) fn all(&self, kind: Kind) -> impl Iterator<Item = &Resource> {
+        let of_kind = self.resources.iter().filter(move |(part, _)| part.kind == kind);
+        of_kind.filter_map(|(_, twins)| twins.first())
+    }
+
+    pub(crate) fn everything(&self) -> impl Iterator<Item = &Resource> {
+        self.resources.values().flatten()
+    }
+
+    pub(crate) fn others(&self, kind: Kind) -> impl Iterator<Item = &Value> + Clone {
+        self.others.get(&kind).into_iter().flatten()
+    }
+}
+
+/// The twin that is in use comes first, and then the oldest.
+fn precedence(twin: &Resource) -> (bool, String, String) {
+    let fields = &twin.fields;
+    let is_used = ["device_id", "port_id", "OS-SRV-USG:launched_at"]
+        .iter()
+        .any(|key| !fields.text(key).is_empty())
+        || ["subnets", "listeners", "members"].iter().any(|key| !fields.list(key).is_empty());
+    (!is_used, [fields.text("created_at"), fields.text("created")].concat(), twin.id.clone())
+}

@@ -1,0 +1,162 @@
+//! The load balancers for the API and for ingress.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use ipnet::Ipv4Net;
+use kubewright_cloud::wait;
+use kubewright_engine::ChangeContext;
+use kubewright_node::{API_SERVER_PORT, Failure, NodeName};
+use kubewright_plan::flows::{Party, flows};
+use kubewright_plan::{Impact, Seat, Verb};
+use kubewright_spec::Exposure;
+use serde_json::{Value, json};
+
+use super::listener::{self, Wish};
+use super::server::Server;
+use super::{Change, port};
+use crate::Openstack;
+use crate::api::{Request, Service};
+use crate::fields::Fields as _;
+use crate::layout::{API, INGRESS, seat_of};
+use crate::part::Kind;
+use crate::proposal::{Proposal, Stage};
+
+const PATIENCE: Duration = Duration::from_mins(20);
+const WITHOUT_API: &str = "this cloud has no Octavia, so the API has no load balancer: each control plane serves it on port 6443, and the kubeconfig has a context for each";
+const WITHOUT_INGRESS: &str =
+    "this cloud has no Octavia, so ingress has no load balancer: its ports are open on each node";
+
+pub(crate) fn propose(proposal: &mut Proposal<'_>) {
+    let ways = &proposal.listing.ways;
+    if !proposal.listing.has_octavia() {
+        proposal.warnings.insert(WITHOUT_API.to_owned());
+        proposal.warnings.extend(ways.ingress_balancer.map(|_| WITHOUT_INGRESS.to_owned()));
+        return;
+    }
+    let wish = Wish {
+        port: ways.api_port,
+        member_port: API_SERVER_PORT,
+        clients: clients(proposal, &Party::ApiBalancer),
+        members: members(proposal, &[Seat::ControlPlane]),
+        is_api: true,
+    };
+    balancer(proposal, API, ways.api, vec![wish]);
+    if let Some(exposure) = ways.ingress_balancer {
+        let (clients, members) =
+            (clients(proposal, &Party::IngressBalancer), members(proposal, &ways.ingress_seats));
+        let wish = |&port| Wish {
+            port,
+            member_port: port,
+            clients: clients.clone(),
+            members: members.clone(),
+            is_api: false,
+        };
+        balancer(proposal, INGRESS, exposure, ways.ingress_ports.iter().map(wish).collect());
+    }
+}
+
+fn clients(proposal: &Proposal<'_>, balancer: &Party) -> BTreeSet<Ipv4Net> {
+    let (listing, mut ranges) = (proposal.listing, BTreeSet::new());
+    for flow in flows(&listing.spec).into_iter().filter(|flow| flow.to == *balancer) {
+        if let Party::Range(range) = flow.from {
+            ranges.insert(range.trunc());
+            continue;
+        }
+        ranges.insert(proposal.site.range);
+        // A machine comes to a floating IP under its own, or else under the router's address.
+        let own =
+            proposal.berths.iter().filter_map(|berth| listing.public_address(berth.name.as_str()));
+        let outside = own.chain(listing.router_addresses(proposal.site.subnet));
+        ranges.extend(outside.filter_map(|text| text.parse::<Ipv4Addr>().ok()).map(Ipv4Net::from));
+    }
+    ranges
+}
+
+/// A node that is to leave serves until it has been drained. One that is to come has no address yet.
+fn members(proposal: &Proposal<'_>, seats: &[Seat]) -> BTreeMap<String, Option<Ipv4Addr>> {
+    let (listing, intent) = (proposal.listing, proposal.intent);
+    let coming =
+        intent.roster.names().filter(|node| intent.concerns(node)).map(NodeName::as_str);
+    let there = listing.servers().filter(|own| !own.is_blank()).map(Server::name);
+    let names =
+        coming.chain(there).filter(|name| seat_of(name).is_some_and(|seat| seats.contains(&seat)));
+    names.map(|name| (name.to_owned(), listing.private_address(name))).collect()
+}
+
+fn balancer(proposal: &mut Proposal<'_>, name: &str, exposure: Exposure, wishes: Vec<Wish>) {
+    let (listing, part) = (proposal.listing, Kind::Balancer.named(name));
+    if let Some(found) = listing.find(&part) {
+        match found.fields.text("provisioning_status") {
+            "ACTIVE" => {}
+            // It may still carry traffic.
+            "ERROR" => proposal.clear(
+                found,
+                part.summary(Verb::Delete, "it is in ERROR").with_impact(Impact::Destructive),
+            ),
+            "PENDING_DELETE" => {
+                proposal.clear(found, part.summary(Verb::Wait, "it is being deleted"));
+            }
+            _ => proposal.add(
+                Stage::Machines,
+                &part,
+                Change::of(found, Vec::new()),
+                part.summary(Verb::Wait, ""),
+            ),
+        }
+    }
+    let fields = (json!({"vip_subnet_id": proposal.site.subnet}), json!({"admin_state_up": true}));
+    let found = proposal.ensure(Stage::Machines, &part, exposure.to_string(), fields);
+    if exposure == Exposure::Public {
+        port::address(
+            proposal,
+            Stage::Wiring,
+            name,
+            found.map_or("", |own| own.fields.text("vip_port_id")),
+        );
+    }
+    listener::propose(proposal, &part, found, wishes);
+}
+
+impl Openstack {
+    pub(crate) async fn await_balancer(
+        &self,
+        id: &str,
+        context: ChangeContext<'_>,
+    ) -> Result<(), Failure> {
+        let request = Service::Balancer.get(&format!("lbaas/loadbalancers/{id}"));
+        let look = async || match self.api.call(&request).await?["loadbalancer"]
+            .text("provisioning_status")
+        {
+            "ACTIVE" => Ok(None),
+            "ERROR" => Err(Failure::permanent(format!("the load balancer {id} is in ERROR"))
+                .with_hint("only the cloud's operator can see why; `apply` makes another")),
+            _ => Ok(Some("Octavia".to_owned())),
+        };
+        wait(context, PATIENCE, look).await
+    }
+
+    /// Octavia refuses every change to a load balancer while one is under way.
+    pub(crate) async fn on_balancer(
+        &self,
+        id: &str,
+        request: &Request,
+        context: ChangeContext<'_>,
+    ) -> Result<Value, Failure> {
+        let mut answer = Value::Null;
+        let attempt = async || {
+            self.await_balancer(id, context).await?;
+            match self.api.call(request).await {
+                Ok(body) => answer = body,
+                Err(fault) if fault.is(409) && fault.cause().contains("immutable") => {
+                    return Ok(Some("Octavia".to_owned()));
+                }
+                Err(fault) => return Err(fault.into()),
+            }
+            Ok(None)
+        };
+        wait(context, PATIENCE, attempt).await?;
+        Ok(answer)
+    }
+}
