@@ -76,7 +76,9 @@ class Client:
 
     def send(self, method: str, service: str, path: str, body: Json | None) -> Reply:
         data = b"" if body is None else json.dumps(body).encode()
-        reply = self.wire.send(method, service, path, self.headers, data)
+        # Glance takes an image's contents only as such.
+        kind = {"content-type": "application/octet-stream"} if path.endswith("/file") else {}
+        reply = self.wire.send(method, service, path, self.headers | kind, data)
         if reply.status >= 400:
             raise ApiError(reply)
         return reply

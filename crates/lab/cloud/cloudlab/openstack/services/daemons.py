@@ -142,7 +142,7 @@ class Daemons:
         nova = [(f"nova.cmd.{part}", "nova") for part in ("conductor", "scheduler")]
         nova += [("nova.cmd.api_os_compute", "nova")]
         self.start_modules("nova", *nova, *(("nova.cmd.compute", host) for host in HYPERVISORS))
-        self.start_modules("neutron", ("neutron.cmd.eventlet.server", "neutron"))
+        self.start_modules("neutron", (f"{PLUGINS}.neutron_server", "neutron"))
         self.start_modules("octavia-worker", (f"{PLUGINS}.octavia_worker", "octavia"))
         cinder = [(f"cinder.cmd.{part}", "cinder") for part in ("api", "scheduler", "volume")]
         self.start_modules("cinder", *cinder)

@@ -9,7 +9,7 @@ SERVICES = ["keystone", "glance", "placement", "nova", "neutron", "octavia", "ci
 # The python3-* packages hold all the code, without the service packages' debconf scripts.
 PACKAGES = [f"python3-{name}" for name in [*SERVICES, "openstackclient", "octaviaclient"]]
 PACKAGES += ["python3-pymysql", "mariadb-server", "rabbitmq-server", "netbase", "procps"]
-PACKAGES += ["uwsgi-core", "uwsgi-plugin-python3"]
+PACKAGES += ["uwsgi-core", "uwsgi-plugin-python3", "python3-sqlalchemy-ext"]
 # These are unpacked, not installed: only their paste pipelines are needed.
 PASTE_PACKAGES = "nova-common neutron-common glance-common cinder-common"
 UNUSED = ["/usr/share/doc/*", "/usr/share/man/*", "/usr/share/locale/*"]

@@ -19,6 +19,9 @@ gc.enable()
 
 for main, (module, settings) in zip(mains, services, strict=True):
     if os.fork() == 0:
+        # With their parent's event loop, each would wake for the sockets of all.
+        if hubs := sys.modules.get("eventlet.hubs"):
+            hubs.use_hub()
         sys.argv[:] = [module, f"--config-file={settings}"]
         sys.exit(main())
 # Eventlet has replaced `os.wait` with one that overlooks some children.
