@@ -14,6 +14,7 @@ use std::process::Command;
 use anyhow::{Context as _, Result, bail};
 
 use crate::commands::{Run as _, cargo};
+use crate::suite::Scope;
 
 const WHOLE: &str = "--release";
 /// AWS's SDK takes as long to build as all the rest.
@@ -25,7 +26,8 @@ const USAGE: &str = "usage: cargo xtask TASK
   build       build kubewright, and beside it a static kubewright-agent
   check       check the format, and run Clippy, ShellCheck, Pyflakes, Ruff and mypy
   test        check, then run the tests, those on real clusters included
-  soak        run the further tests on real clusters, for which `test` has no time
+  test --all  the same, and the tests against OpenStack's services, which need root
+  soak        run the further tests, for which `test` has no time
   bench       time our bootstrap against stock kubeadm";
 
 fn main() -> Result<()> {
@@ -36,7 +38,8 @@ fn main() -> Result<()> {
         "quickstart" => quickstart::run(),
         "build" => build(WHOLE).map(|command| eprintln!("Built {}.", command.display())),
         "check" => checks::all(),
-        "test" => suite::test(),
+        "test" => suite::test(Scope::WithoutOpenstack),
+        "test --all" => suite::test(Scope::All),
         "soak" => suite::soak(),
         "bench" => {
             tools::prepare_for_clusters()?;

@@ -13,6 +13,8 @@ const DEBIAN_KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 const SSHD: &str = "/usr/sbin/sshd";
 const SEAWEEDFS: &str = "seaweedfs=4.18";
 const REQUIREMENTS: &str = "crates/lab/cloud/requirements.txt";
+/// Its folder, within the target folder.
+pub(crate) const OPENSTACK: &str = "openstack";
 const DOCKER_START_SECONDS: u32 = 30;
 
 fn has(name: &str) -> bool {
@@ -110,6 +112,12 @@ pub(crate) fn prepare_for_tests(target: &Path) -> Result<OsString> {
     let own = [seaweedfs.join("bin"), prepare_python(target)?];
     // Ours first, since the machine may have another moto.
     Ok(std::env::join_paths(own.into_iter().chain(std::env::split_paths(&path)))?)
+}
+
+pub(crate) fn install_openstack(target: &Path) -> Result<()> {
+    let mut python = program(prepare_python(target)?.join("python"));
+    python.args(["-B", "-m", "cloudlab.openstack.install"]).arg(target.join(OPENSTACK));
+    python.env("PYTHONPATH", std::path::absolute("crates/lab/cloud")?).run()
 }
 
 fn start_docker() -> Result<()> {

@@ -87,6 +87,10 @@ impl Running {
         self.child.id()
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().expect("it is our child").is_some()
+    }
+
     /// Reads standard error up to a line that holds this text.
     #[track_caller]
     pub fn await_line(&mut self, text: &str) {

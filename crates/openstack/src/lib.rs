@@ -45,7 +45,7 @@ pub const CAPABILITIES: Capabilities = Capabilities {
         "NODE.machine",
         "NODE.image",
         "NODE.disk.size",
-        "NODE.disk.kind",
+        "NODE.disk.type",
         "NODE.zones",
         "NODE.publicAddress",
         "NODE.securityGroups",

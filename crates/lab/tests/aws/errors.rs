@@ -119,7 +119,7 @@ fn credentials_rights_and_quotas_each_name_the_call_and_the_remedy() {
     site.aws.set_faults(&Faults::default());
     site.assert_destroyed();
 
-    site.user.variables.retain(|(name, _)| !name.contains("KEY"));
+    site.user.0.variables.retain(|(name, _)| !name.contains("KEY"));
     site.assert_fails("plan", &["sts:GetCallerIdentity failed", "set AWS_PROFILE"]);
     site.user.kubewright("plan --offline").output();
 }
@@ -127,13 +127,14 @@ fn credentials_rights_and_quotas_each_name_the_call_and_the_remedy() {
 #[test]
 fn a_profile_that_only_the_sdk_can_use_opens_the_state_too() {
     let mut site = Site::new(Example::Rancher);
-    site.user.variables.retain(|(name, _)| !name.contains("KEY"));
+    site.user.0.variables.retain(|(name, _)| !name.contains("KEY"));
     site.user.write(
         "key.json",
         r#"{"Version": 1, "AccessKeyId": "AKIAOFAPROGRAM000000", "SecretAccessKey": "made-up"}"#,
     );
     site.user.write("profiles", "[profile work]\ncredential_process = cat key.json\n");
     site.user
+        .0
         .variables
         .extend([("AWS_CONFIG_FILE", "profiles".into()), ("AWS_PROFILE", "work".into())]);
     assert_ne!(site.plan(""), [""; 0]);

@@ -1,5 +1,7 @@
 //! The `aws` provider against the lab's API, where machines never boot. `real/aws` boots them.
 
+#[path = "../common/mod.rs"]
+mod common;
 mod drift;
 mod errors;
 mod faults;
@@ -9,11 +11,13 @@ mod policy;
 mod removal;
 mod zones;
 
+use std::ops::Deref;
+
 use kubewright_lab::aws::Aws;
-use kubewright_lab::{Cluster, Ended};
 use serde_json::{Value, json};
 
-const APPLY: &str = "apply --yes --until infrastructure";
+use self::common::{APPLY, Operator, assert_contains, list, parse, text};
+
 const VPC: &str = "vpc-0a1b2c3d4e5f60718";
 const SUBNETS: [&str; 3] =
     ["subnet-0aaaaaaaaaaaaaaaa", "subnet-0bbbbbbbbbbbbbbbb", "subnet-0cccccccccccccccc"];
@@ -42,18 +46,26 @@ impl Example {
 
 /// An account with what an example expects in it, and a user who has that file.
 struct Site {
-    user: Cluster,
+    user: Operator,
     aws: Aws,
     region: &'static str,
     /// Before the cluster.
     census: Vec<String>,
 }
 
+impl Deref for Site {
+    type Target = Operator;
+
+    fn deref(&self) -> &Operator {
+        &self.user
+    }
+}
+
 impl Site {
     fn new(example: Example) -> Self {
         let aws = Aws::start();
         let region = if example == Example::Rancher { "us-east-1" } else { "eu-central-1" };
-        let mut site = Self { user: aws.user("aws"), aws, region, census: Vec::new() };
+        let mut site = Self { user: Operator(aws.user("aws")), aws, region, census: Vec::new() };
         if example == Example::Rancher {
             site.call("s3", "CreateBucket", &json!({"Bucket": STATE_BUCKET}));
         } else {
@@ -77,48 +89,6 @@ impl Site {
         self.aws.call(self.region, service, operation, parameters)
     }
 
-    fn file(&self) -> String {
-        std::fs::read_to_string(self.user.path("cluster.yaml")).expect("it was written")
-    }
-
-    #[track_caller]
-    fn edit(&self, old: &str, new: &str) {
-        assert_contains(&self.file(), old);
-        self.user.write("cluster.yaml", &self.file().replacen(old, new, 1));
-    }
-
-    #[track_caller]
-    fn apply(&self) -> Ended {
-        self.user.kubewright(APPLY).with_code(0)
-    }
-
-    /// Each as `ACTION KIND NAME: DETAIL`.
-    #[track_caller]
-    fn plan(&self, flags: &str) -> Vec<String> {
-        let command = format!("plan --until infrastructure -o json {flags}");
-        let plan = parse(&self.user.kubewright(command.trim_end()).output());
-        let line = |change: &Value| {
-            let [action, kind, name, detail] =
-                ["action", "kind", "name", "detail"].map(|key| text(&change[key]));
-            format!("{action} {kind} {name}: {detail}")
-        };
-        list(&plan["changes"]).iter().map(line).collect()
-    }
-
-    #[track_caller]
-    fn assert_settled(&self) {
-        assert_eq!(self.plan(""), [""; 0]);
-    }
-
-    /// The command fails, and says all of these.
-    #[track_caller]
-    fn assert_fails(&self, command: &str, parts: &[&str]) {
-        let said = self.user.kubewright(command).with_code(1).stderr;
-        for part in parts {
-            assert_contains(&said, part);
-        }
-    }
-
     fn unprotect(&self) {
         self.user.write("cluster.yaml", &self.file().replace("protect: true\n", ""));
     }
@@ -138,10 +108,6 @@ impl Site {
         self.unprotect();
         self.user.kubewright("destroy --yes").output();
         assert_eq!(self.gained(), [""; 0]);
-    }
-
-    fn id(&self) -> String {
-        text(&parse(&self.user.kubewright("output -o json").output())["id"])
     }
 
     /// The id of the resource of this kind that has this name in plans.
@@ -181,23 +147,4 @@ impl Site {
         self.call("ec2", "DescribeLaunchTemplateVersions", &latest)["LaunchTemplateVersions"][0]
             .take()
     }
-}
-
-fn parse(json: &str) -> Value {
-    serde_json::from_str(json).expect("it is JSON")
-}
-
-#[track_caller]
-fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_else(|| panic!("{value} is no text")).to_owned()
-}
-
-#[track_caller]
-fn list(value: &Value) -> &[Value] {
-    value.as_array().unwrap_or_else(|| panic!("{value} is no list"))
-}
-
-#[track_caller]
-fn assert_contains(text: &str, part: &str) {
-    assert!(text.contains(part), "{part:?} is not in:\n{text}");
 }

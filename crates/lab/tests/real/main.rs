@@ -6,6 +6,7 @@ mod highly_available;
 mod hosts;
 mod interruptions;
 mod neighbours;
+mod openstack;
 mod operations;
 
 use kubewright_lab::{Cluster, docker, eventually};
@@ -37,6 +38,22 @@ fn start_web_and_client(cluster: &Cluster, [server, client]: [Option<&str>; 2]) 
 fn assert_page_is_served(cluster: &Cluster) {
     let fetch = ["exec", "client", "--", "timeout", "5", "wget", "-qO-", "http://web"];
     assert_eq!(eventually(|| cluster.kubectl(&fetch).result()), "hello\n");
+}
+
+/// Writes a file for a cloud's lab, and its bundle. `keys` are all but the name and the artifacts.
+fn set_keys_with_bundle(user: &Cluster, keys: &str) {
+    let head = format!("version: 1\nname: {}\nartifacts: {{bundle: bundle.tar}}", user.name);
+    user.write("cluster.yaml", &format!("{head}\n{keys}"));
+    // Outside the lab, where the packages can be had.
+    let file = user.path("cluster.yaml").to_string_lossy().into_owned();
+    Cluster::without_file("bundler")
+        .kubewright(&format!("-f {file} bundle --source packages"))
+        .output();
+}
+
+#[track_caller]
+fn text(value: &serde_json::Value) -> String {
+    value.as_str().unwrap_or_else(|| panic!("{value} is no text")).to_owned()
 }
 
 /// Nothing with the cluster's label is left, and neither is its state.

@@ -195,7 +195,14 @@ fn launch(proposal: &mut Proposal<'_>, berth: &Berth<'_>, part: &Part, zone: Opt
     let volume = launch.volume.map(|size| format!("a volume of {size} GiB"));
     let details = [Some(launch.flavor.text("name")), zone, volume.as_deref()];
     let detail = details.into_iter().flatten().collect::<Vec<_>>().join(", ");
-    proposal.create(Stage::Machines, part, detail, Change::Launch(Box::new(launch)));
+    proposal.needs(quota::unit(Kind::Server), 1);
+    // In turn, since Nova keeps a server away only from those of its group that have started.
+    let queue = match &berth.seat {
+        Some(seat @ Seat::ControlPlane) => &Kind::ServerGroup.named(seat.tag()),
+        _ => part,
+    };
+    let change = Change::Launch(Box::new(launch));
+    proposal.add(Stage::Machines, queue, change, part.summary(Verb::Create, detail));
 }
 
 fn mend(proposal: &mut Proposal<'_>, berth: &Berth<'_>, server: Server<'_>) {

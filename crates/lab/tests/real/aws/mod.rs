@@ -8,6 +8,8 @@ use kubewright_lab::aws::Aws;
 use kubewright_lab::{Cluster, eventually};
 use serde_json::{Value, json};
 
+use crate::{set_keys_with_bundle, text};
+
 const REGION: &str = "us-east-1";
 
 struct Site {
@@ -26,17 +28,9 @@ impl Site {
 
     /// `keys` are all but the name, the provider, the artifacts and the add-ons.
     fn set_keys(&self, keys: &str) {
-        let head = format!(
-            "version: 1\nname: {}\nprovider: {{aws: {{region: {REGION}}}}}",
-            self.user.name
-        );
-        let rest = "artifacts: {bundle: bundle.tar}\naddons: {cloudController: false}";
-        self.user.write("cluster.yaml", &format!("{head}\n{rest}\n{keys}"));
-        // Outside the lab, where the packages can be had.
-        let file = self.user.path("cluster.yaml").to_string_lossy().into_owned();
-        Cluster::without_file("bundler")
-            .kubewright(&format!("-f {file} bundle --source packages"))
-            .output();
+        let head =
+            format!("provider: {{aws: {{region: {REGION}}}}}\naddons: {{cloudController: false}}");
+        set_keys_with_bundle(&self.user, &format!("{head}\n{keys}"));
     }
 
     #[track_caller]
@@ -109,9 +103,4 @@ impl Site {
     fn gained(&self) -> Vec<String> {
         self.aws.census().into_iter().filter(|line| !self.census.contains(line)).collect()
     }
-}
-
-#[track_caller]
-fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_else(|| panic!("{value} is no text")).to_owned()
 }

@@ -1,5 +1,7 @@
 //! Three control planes and two workers, which then look after themselves.
 
+use std::collections::BTreeSet;
+
 use kubewright_lab::cloud::{Call, Source};
 use kubewright_lab::eventually;
 use serde_json::{Value, json};
@@ -202,14 +204,13 @@ fn the_new_worker_is_like_the_others(site: &Site, worker: &str) {
 }
 
 fn every_node_learns_of_the_new_control_plane(site: &Site, control_plane: &str, worker: &str) {
-    let servers = |node: &str| site.aws.on(node, "cat /etc/kubewright/api-servers.json").output();
-    let wanted = servers(control_plane);
-    assert!(
-        site.instances(CONTROL_PLANE)
-            .iter()
-            .all(|own| wanted.contains(&own["PrivateIpAddress"].to_string()))
-    );
-    eventually(|| {
-        (servers(worker) == wanted).then_some(()).ok_or(format!("{worker} lacks {wanted}"))
-    });
+    let address = |own: &Value| text(&own["PrivateIpAddress"]);
+    let wanted: BTreeSet<_> = site.instances(CONTROL_PLANE).iter().map(address).collect();
+    for node in [control_plane, worker] {
+        eventually(|| {
+            let file = site.aws.on(node, "cat /etc/kubewright/api-servers.json").result()?;
+            let known: BTreeSet<String> = serde_json::from_str(&file).expect("it is a list");
+            (known == wanted).then_some(()).ok_or(format!("{node} has {known:?}, not {wanted:?}"))
+        });
+    }
 }

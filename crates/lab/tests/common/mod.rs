@@ -1,0 +1,86 @@
+//! What the tests of each cloud's API do alike.
+
+use std::ops::Deref;
+
+use kubewright_lab::{Cluster, Ended};
+use serde_json::Value;
+
+pub(crate) const APPLY: &str = "apply --yes --until infrastructure";
+
+/// A user whose machines never boot.
+pub(crate) struct Operator(pub(crate) Cluster);
+
+impl Deref for Operator {
+    type Target = Cluster;
+
+    fn deref(&self) -> &Cluster {
+        &self.0
+    }
+}
+
+impl Operator {
+    pub(crate) fn file(&self) -> String {
+        std::fs::read_to_string(self.path("cluster.yaml")).expect("it was written")
+    }
+
+    #[track_caller]
+    pub(crate) fn edit(&self, old: &str, new: &str) {
+        assert_contains(&self.file(), old);
+        self.write("cluster.yaml", &self.file().replacen(old, new, 1));
+    }
+
+    #[track_caller]
+    pub(crate) fn apply(&self) -> Ended {
+        self.kubewright(APPLY).with_code(0)
+    }
+
+    /// Each as `ACTION KIND NAME: DETAIL`.
+    #[track_caller]
+    pub(crate) fn plan(&self, flags: &str) -> Vec<String> {
+        let command = format!("plan --until infrastructure -o json {flags}");
+        let plan = parse(&self.kubewright(command.trim_end()).output());
+        let line = |change: &Value| {
+            let [action, kind, name, detail] =
+                ["action", "kind", "name", "detail"].map(|key| text(&change[key]));
+            format!("{action} {kind} {name}: {detail}")
+        };
+        list(&plan["changes"]).iter().map(line).collect()
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_settled(&self) {
+        assert_eq!(self.plan(""), [""; 0]);
+    }
+
+    /// The command fails, and says all of these.
+    #[track_caller]
+    pub(crate) fn assert_fails(&self, command: &str, parts: &[&str]) {
+        let said = self.kubewright(command).with_code(1).stderr;
+        for part in parts {
+            assert_contains(&said, part);
+        }
+    }
+
+    pub(crate) fn id(&self) -> String {
+        text(&parse(&self.kubewright("output -o json").output())["id"])
+    }
+}
+
+pub(crate) fn parse(json: &str) -> Value {
+    serde_json::from_str(json).expect("it is JSON")
+}
+
+#[track_caller]
+pub(crate) fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_else(|| panic!("{value} is no text")).to_owned()
+}
+
+#[track_caller]
+pub(crate) fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap_or_else(|| panic!("{value} is no list"))
+}
+
+#[track_caller]
+pub(crate) fn assert_contains(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
