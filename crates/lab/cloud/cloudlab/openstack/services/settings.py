@@ -90,7 +90,11 @@ NOVA_COMPUTE: Sections = {
         "initial_ram_allocation_ratio": 100,
     },
     "vnc": {"enabled": False},
-    "filter_scheduler": {"track_instance_changes": False},
+    # At the usual weight, room that other tests take would outweigh a server group.
+    "filter_scheduler": {
+        "track_instance_changes": False,
+        "soft_anti_affinity_weight_multiplier": 10,
+    },
     "notifications": {"notification_format": "unversioned"},
     "cinder": {"catalog_info": "volumev3::publicURL"},
     "placement": SERVICE_USER,
