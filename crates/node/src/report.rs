@@ -34,7 +34,7 @@ impl<T> Fact<T> {
 pub struct NodeReport {
     /// The digest of the agent's own binary.
     pub agent: Digest,
-    /// Present on a machine that joins by itself, which no provider probes.
+    /// A cloud cannot tell whether its machine is a container.
     #[serde(default)]
     pub host: Option<HostKind>,
     /// Absent on a node that no cluster has claimed.

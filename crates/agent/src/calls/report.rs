@@ -14,7 +14,7 @@ use crate::{disk, drift, enlist, paths};
 pub(super) async fn report() -> Result<NodeReport> {
     let mut report = NodeReport {
         agent: Digest::of_reader(fs_err::File::open("/proc/self/exe")?)?,
-        host: if disk::exists(paths::ENLISTMENT)? { Some(enlist::host_kind().await) } else { None },
+        host: Some(enlist::host_kind().await),
         standing: disk::standing()?,
         down: Vec::new(),
         control_plane: None,

@@ -19,7 +19,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use kubewright_node::etcd::Membership;
-use kubewright_node::{Fact, NodeConfig, NodeName, NodeReport, Phase, PodNetwork, Role};
+use kubewright_node::{Fact, HostKind, NodeConfig, NodeName, NodeReport, Phase, PodNetwork, Role};
 
 use crate::{
     Action, Draft, Formation, Infrastructure, Intent, Inventory, NO_NETWORK_POLICY, NodeAction,
@@ -83,9 +83,9 @@ fn topology<I: Infrastructure>(intent: &Intent, inventory: &Inventory<I>) -> Opt
         machines.map(|(node, machine)| (node.clone(), machine.address)).collect()
     };
     let told = inventory.reports.values().find_map(|report| report.present()?.host);
-    let fleet = inventory.fleet.as_ref();
+    let (assumed, fleet) = (inventory.infrastructure.host_kind(), inventory.fleet.as_ref());
     Some(Topology {
-        host: told.unwrap_or_else(|| inventory.infrastructure.host_kind()),
+        host: told.filter(|_| assumed == HostKind::Machine).unwrap_or(assumed),
         provider_ids: inventory.infrastructure.provider_ids(),
         controller_files: inventory.infrastructure.controller_files(intent),
         own_backups: fleet.and_then(|fleet| fleet.backups.clone()),
