@@ -77,8 +77,7 @@ fn clients(proposal: &Proposal<'_>, balancer: &Party) -> BTreeSet<Ipv4Net> {
 /// A node that is to leave serves until it has been drained. One that is to come has no address yet.
 fn members(proposal: &Proposal<'_>, seats: &[Seat]) -> BTreeMap<String, Option<Ipv4Addr>> {
     let (listing, intent) = (proposal.listing, proposal.intent);
-    let coming =
-        intent.roster.names().filter(|node| intent.concerns(node)).map(NodeName::as_str);
+    let coming = intent.roster.names().filter(|node| intent.concerns(node)).map(NodeName::as_str);
     let there = listing.servers().filter(|own| !own.is_blank()).map(Server::name);
     let names =
         coming.chain(there).filter(|name| seat_of(name).is_some_and(|seat| seats.contains(&seat)));
