@@ -121,6 +121,7 @@ impl Drop for Server {
             // It has removed them itself, unless it crashed.
             if let Some(label) = &self.label {
                 docker::remove_labelled(label);
+                docker::remove_labelled_images(label);
             }
         }
         if !defects.is_empty() {

@@ -36,3 +36,10 @@ pub fn remove_labelled(label: &str) {
         }
     }
 }
+
+pub(crate) fn remove_labelled_images(label: &str) {
+    let images = run(&["image", "ls", "--quiet", &format!("--filter=label={label}")]);
+    for id in images.output().lines() {
+        run(&["image", "rm", id]);
+    }
+}

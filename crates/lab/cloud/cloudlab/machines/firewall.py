@@ -1,10 +1,10 @@
 """The router's rules. All traffic between machines passes it, out of their own rules' reach."""
 
 from collections.abc import Iterable, Iterator
-from ipaddress import IPv4Address, IPv4Network
+from ipaddress import IPv4Address, IPv4Network, collapse_addresses
 
 from cloudlab.machines.model import Layout, Port, Rule
-from cloudlab.machines.network import VISITORS
+from cloudlab.machines.network import VISITORS, link_name
 
 
 def any_of(addresses: Iterable[str]) -> str:
@@ -31,6 +31,11 @@ def public_sources(layout: Layout, rule: Rule) -> list[str]:
     return [source for source, outward in seen_as.items() if outward and in_ranges(outward, rule)]
 
 
+def traffic(rule: Rule) -> str:
+    protocol = f" meta l4proto {rule.protocol}" if rule.protocol else ""
+    return protocol + (f" th dport {rule.ports[0]}-{rule.ports[1]}" if rule.ports else "")
+
+
 def admissions(layout: Layout, is_public: bool) -> Iterator[str]:
     for port in layout.ports:
         for rule in port.rules:
@@ -38,13 +43,32 @@ def admissions(layout: Layout, is_public: bool) -> Iterator[str]:
                 sources = public_sources(layout, rule)
             else:
                 sources = private_sources(layout, port, rule)
-            match = f"ip daddr {port.address} ip saddr {any_of(sources)}"
-            if rule.protocol:
-                match += f" meta l4proto {rule.protocol}"
-            if rule.ports:
-                match += f" th dport {rule.ports[0]}-{rule.ports[1]}"
             if sources:
-                yield f"{match} accept"
+                yield f"ip daddr {port.address} ip saddr {any_of(sources)}{traffic(rule)} accept"
+
+
+def routed_admissions(layout: Layout) -> Iterator[str]:
+    """Where addresses need not be ports', a packet is judged by its links and its real source."""
+    networks = {port.network for port in layout.ports if not port.checks_addresses}
+    for owner, port in layout.owned_ports:
+        if port.network not in networks:
+            continue
+        peers = (name for name, peer in layout.owned_ports if peer.network == port.network)
+        links = f"iifname {any_of(map(link_name, peers))} oifname {link_name(owner)}"
+        for rule in port.rules:
+            ranges = [*rule.ranges, *private_sources(layout, port, rule)]
+            # nft refuses ranges that overlap.
+            if sources := list(collapse_addresses(IPv4Network(each, False) for each in ranges)):
+                yield f"{links} ip saddr {any_of(map(str, sources))}{traffic(rule)} accept"
+
+
+def address_checks(layout: Layout) -> Iterator[str]:
+    """The reverse path is no check of a machine that a route leads to."""
+    targets = {route.machine for port in layout.ports for route in port.routes}
+    for machine in layout.machines:
+        if machine.id in targets and machine.port.checks_addresses:
+            yield f"iifname {link_name(machine.id)} ip saddr != {machine.port.address} drop"
+            yield f"oifname {link_name(machine.id)} ip daddr != {machine.port.address} drop"
 
 
 def hairpins(layout: Layout) -> Iterator[str]:
@@ -64,12 +88,14 @@ def chain(name: str, *rules: str) -> str:
 def ruleset(layout: Layout, api_port: int) -> str:
     """For `nft -f`, which replaces the old rules in one step."""
     ports = layout.ports
+    private = [*hairpins(layout), *admissions(layout, is_public=False), *routed_admissions(layout)]
     chains = [
         chain("public", *admissions(layout, is_public=True)),
-        chain("private", *hairpins(layout), *admissions(layout, is_public=False)),
+        chain("private", *private),
         chain(
             "forward",
             "type filter hook forward priority filter; policy drop;",
+            *address_checks(layout),
             "ct state established,related accept",
             "ct status dnat goto public",
             "goto private",

@@ -12,6 +12,7 @@ from cloudlab.isolation import run
 from cloudlab.machines import dns, firewall, haproxy, network, proxy
 from cloudlab.machines.containers import Containers
 from cloudlab.machines.model import Balancer, Layout, Machine, Port
+from cloudlab.machines.routing import Routing
 
 POLL_SECONDS = 0.25
 AT_ONCE = 4
@@ -35,6 +36,8 @@ class Fleet:
         self.layout = Layout()
         self.rules = ""
         self.members: dict[str, Member] = {}
+        self.images: set[str] = set()
+        self.routing = Routing()
         self.is_closed = False
         network.become_router()
         self.visitors = {name: network.Visitor(name) for name in network.VISITORS}
@@ -74,8 +77,21 @@ class Fleet:
             for name in gone:
                 network.unlink(name)
             in_parallel(lambda name: self.provide(wanted[name]), list(wanted))
+            self.routing.follow(layout)
+            # While their machines are as the cloud saw them.
+            for image in set(layout.images) - self.images:
+                self.containers.write_image(image, layout.images[image])
+                self.images.add(image)
+            in_parallel(self.containers.restart, [m.id for m in layout.machines if self.reboots(m)])
             in_parallel(self.containers.remove, list(map(self.containers.name, gone)))
-            self.members = wanted
+            in_parallel(self.containers.remove_image, list(self.images - set(layout.images)))
+            self.members, self.images = wanted, set(layout.images)
+
+    def reboots(self, machine: Machine) -> bool:
+        before = self.members.get(machine.id)
+        if not isinstance(before, Machine):
+            return False
+        return before.is_on and machine.is_on and before.reboots != machine.reboots
 
     def provide(self, member: Member) -> None:
         before = self.members.get(member.id)
@@ -118,6 +134,13 @@ class Fleet:
         self.catch_up()
         return self.containers.name(machine)
 
+    def has_image(self, image: str) -> bool:
+        return image in self.images
+
+    def image(self, image: str) -> str:
+        self.catch_up()
+        return self.containers.image_name(image)
+
     def probe(self, source: str, host: str, port: int) -> bool:
         """`source` is a visitor's name or a machine's id."""
         self.catch_up()
@@ -129,3 +152,4 @@ class Fleet:
         with self.lock:
             self.is_closed = True
             in_parallel(self.containers.remove, self.containers.all())
+            in_parallel(self.containers.remove_image, list(self.images))

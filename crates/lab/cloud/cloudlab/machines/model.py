@@ -19,6 +19,13 @@ class Rule:
 
 
 @dataclass(frozen=True)
+class Route:
+    range: str
+    # Absent if it leads to none. It then still hides a wider route that does.
+    machine: str | None
+
+
+@dataclass(frozen=True)
 class Port:
     # No two ports have the same, even in two networks.
     interface: IPv4Interface
@@ -30,6 +37,10 @@ class Port:
     # What the outside sees of it, if it has a way out.
     outward_address: str | None
     mtu: int = USUAL_MTU
+    # For what it sends to an address that is no port's.
+    routes: tuple[Route, ...] = ()
+    # Whether it may send and receive only with its own address.
+    checks_addresses: bool = True
 
     @property
     def address(self) -> str:
@@ -45,6 +56,10 @@ class Machine:
     public_keys: tuple[str, ...]
     # One that is off keeps its disk.
     is_on: bool = True
+    # One of the layout's. Absent for the blank system.
+    image: str | None = None
+    # It restarts whenever this changes.
+    reboots: int = 0
 
 
 @dataclass(frozen=True)
@@ -92,8 +107,15 @@ class Layout:
     balancers: list[Balancer] = field(default_factory=list)
     # The addresses of each name in DNS.
     names: dict[str, list[str]] = field(default_factory=dict)
+    # For each image, the machine whose disk it is taken from when it first appears.
+    images: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def owned_ports(self) -> list[tuple[str, Port]]:
+        """Each with the id of its machine or balancer."""
+        of_balancers = [(each.id, port) for each in self.balancers for port in each.ports]
+        return [(machine.id, machine.port) for machine in self.machines] + of_balancers
 
     @property
     def ports(self) -> list[Port]:
-        of_balancers = [port for balancer in self.balancers for port in balancer.ports]
-        return [machine.port for machine in self.machines] + of_balancers
+        return [port for _, port in self.owned_ports]

@@ -15,8 +15,9 @@ from cloudlab.machines.model import USUAL_MTU
 VISITORS = {"operator": "198.51.100.10", "stranger": "203.0.113.10"}
 PROBE_SECONDS = 2
 
-# A strict reverse path is the clouds' check of source addresses.
-SETTINGS = {"ip_forward": 1, "conf/all/rp_filter": 1, "conf/all/arp_ignore": 0}
+# A strict reverse path is the clouds' check of source addresses. Each link has its own setting, so
+# that one can be without.
+SETTINGS = {"ip_forward": 1, "conf/all/rp_filter": 0, "conf/all/arp_ignore": 0}
 SETTINGS |= {"conf/default/rp_filter": 1, "conf/default/arp_ignore": 0}
 
 
