@@ -8,6 +8,7 @@ mod cluster;
 pub mod docker;
 pub mod hosts;
 pub mod openstack;
+pub mod outscale;
 mod process;
 mod relay;
 pub mod s3;

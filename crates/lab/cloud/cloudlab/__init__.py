@@ -1,4 +1,4 @@
-"""Clouds for tests. Only `aws` and `openstack` know a particular cloud."""
+"""Clouds for tests. Only `aws`, `openstack` and `outscale` know a particular cloud."""
 
 from typing import Any
 

@@ -69,6 +69,7 @@ class Faults:
         self.lingering_seconds: float = settings.get("lingering_seconds", 0)
         self.page_size: int | None = settings.get("page_size")
         self.stall: int | None = settings.get("stall")
+        self.stall_before: int | None = settings.get("stall_before")
         self.hidden_services: list[str] = settings.get("hidden_services", [])
         self.expire_tokens_after: int | None = settings.get("expire_tokens_after")
 

@@ -20,13 +20,16 @@ pub struct Faults {
     /// On AWS: how long a new resource is missing from listings, and unknown to calls that name it.
     pub invisible: Duration,
     /// On AWS: how long a load balancer's network interfaces outlive it. On OpenStack: how long
-    /// one stays pending, and refuses writes, after it is made, changed or deleted.
+    /// one stays pending, and refuses writes, after it is made, changed or deleted. On Outscale:
+    /// how long anything stays in a passing state, such as `pending` or `deleting`.
     pub lingering: Duration,
     /// The most items in a page of a listing.
     pub page_size: Option<u32>,
-    /// On OpenStack: the write with this number, counted from 1, has its effect and is never
-    /// answered. Later calls hang, without effect. To ask for a token is no write.
+    /// On OpenStack and Outscale: the write with this number, counted from 1, has its effect and
+    /// is never answered. Later calls hang, without effect. To ask for a token is no write.
     pub stall: Option<usize>,
+    /// On Outscale: in place of `stall`, and that write has no effect either.
+    pub stall_before: Option<usize>,
     /// On OpenStack: the types that the catalog lacks, such as `load-balancer`.
     pub hidden_services: Vec<&'static str>,
     /// On OpenStack: a token serves this many calls, and then gets HTTP 401.
@@ -83,6 +86,7 @@ impl Faults {
             "lingering_seconds": self.lingering.as_secs_f64(),
             "page_size": self.page_size,
             "stall": self.stall,
+            "stall_before": self.stall_before,
             "hidden_services": self.hidden_services,
             "expire_tokens_after": self.expire_tokens_after,
         })
@@ -94,7 +98,8 @@ pub struct Call {
     pub service: String,
     /// Such as `CreateVpc` or `DELETE network /v2.0/ports/{id}`.
     pub action: String,
-    /// `BUCKET/KEY` for an object store, the path and query on OpenStack, or else empty.
+    /// `BUCKET/KEY` for an object store, the path and query on OpenStack, the request's JSON on
+    /// Outscale, or else empty.
     pub subject: String,
     /// `operator`, or a machine's id.
     pub caller: String,
@@ -119,7 +124,7 @@ impl Call {
     }
 
     pub fn only_reads(&self) -> bool {
-        let verbs = ["Describe", "List", "Get", "Head", "GET ", "HEAD "];
+        let verbs = ["Describe", "List", "Get", "Head", "Read", "GET ", "HEAD "];
         verbs.iter().any(|verb| self.action.starts_with(verb))
             || self.action == "POST identity /v3/auth/tokens"
     }

@@ -12,7 +12,7 @@ from cloudlab.openstack import pages
 from cloudlab.openstack.calls import TOKENS, Call, error, error_code, json_of
 from cloudlab.openstack.lingering import Lingering
 from cloudlab.openstack.services.api import PORTS, Wire, url_of
-from cloudlab.openstack.stall import Stall
+from cloudlab.stall import Stall
 from cloudlab.web import Reply, Request
 
 API_PORT = 5000

@@ -1,0 +1,3 @@
+//! The lab's Outscale API, where machines never boot.
+
+mod emulator;
