@@ -17,7 +17,7 @@ kubernetes: {version: 1.34.3}
 network: {cidr: 172.31.0.0/24}
 access:
   api: {exposure: public, from: [198.51.100.0/24], names: ['{address}.dns.example.com']}
-  ssh: {via: control-plane, from: [198.51.100.0/24], user: ops}
+  ssh: {via: control-plane, from: [198.51.100.0/24], user: deploy}
   ingress: {ports: [80], from: [0.0.0.0/0], loadBalancer: true}
 nodeDefaults: {image: lab-image}
 controlPlane: {count: 3, machine: m1.medium}
@@ -75,7 +75,7 @@ fn nodes_are_as_the_cloud_and_the_file_say(site: &Site) {
     let mtu = user.kubectl(&["exec", "client", "--", "cat", "/sys/class/net/eth0/mtu"]).output();
     assert_eq!((&networks[0]["mtu"], mtu.trim()), (&json!(1450), "1400"));
     let seen =
-        user.kubewright("ssh workers-1 -- cat /srv/early ~ops/.ssh/authorized_keys").output();
+        user.kubewright("ssh workers-1 -- cat /srv/early /home/deploy/.ssh/authorized_keys").output();
     assert!(seen.starts_with("ü\n") && seen.contains("theirs"), "{seen}");
     let api = site.floating_ip("api");
     let by_name = format!("--tls-server-name={api}.dns.example.com");
