@@ -6,8 +6,7 @@ use crate::commands::{Run as _, cargo, program};
 use crate::{target, tools};
 
 /// With those that Cargo builds only when they are named.
-pub(crate) const EVERY_TARGET: &str =
-    "--workspace --all-features --all-targets --test real --test aws --test openstack";
+pub(crate) const EVERY_TARGET: &str = "--workspace --all-features --all-targets --test real --test aws --test openstack --test outscale";
 
 pub(crate) fn all() -> Result<()> {
     without_clippy()?;

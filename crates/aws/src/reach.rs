@@ -18,6 +18,7 @@ impl Listing {
                 Failure::outcome_unknown(cause)
             };
             let station = Station {
+                is_oven: false,
                 seat: own.seat(),
                 address: own.address?,
                 public_address: own.public_address.clone(),

@@ -1,17 +1,31 @@
 //! What the cloud providers have in common.
 
+pub mod baking;
+pub mod checks;
+pub mod crews;
+mod environment;
+pub mod fields;
+pub mod first_contact;
+mod names;
+pub mod openings;
 mod pins;
 mod reach;
 mod siege;
+mod stages;
 pub mod tags;
 pub mod user_data;
 mod wait;
+pub mod web;
 
+use kubewright_node::{Failure, FailureKind};
 use kubewright_plan::Refusal;
 
+pub use environment::Environment;
+pub use names::{Mark, Names, OWNER_KEY};
 pub use pins::pin;
 pub use reach::{KeyFiles, Reach, Station};
 pub use siege::{Blockers, Siege};
+pub use stages::Stages;
 pub use wait::wait;
 
 /// What a provider's listings are for.
@@ -29,4 +43,12 @@ impl Default for Purpose {
 
 pub fn refusal(message: impl Into<String>, hint: impl Into<String>) -> Refusal {
     Refusal::Provider { message: message.into(), hint: hint.into() }
+}
+
+/// After a part of a step has been done, only a new listing tells what is left.
+pub fn unfinished(failure: Failure) -> Failure {
+    match failure.kind {
+        FailureKind::Transient => Failure { kind: FailureKind::OutcomeUnknown, ..failure },
+        _ => failure,
+    }
 }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use kubewright_engine::Output;
 use kubewright_hooks::{Directory, Login, Node};
-use kubewright_node::{Failure, FailureKind, NodeName};
+use kubewright_node::{Failure, FailureKind, NodeName, Role};
 use kubewright_plan::flows::Ways;
 use kubewright_plan::{Record, Seat};
 use kubewright_spec::{Spec, SshRoute};
@@ -27,10 +27,10 @@ pub struct KeyFiles {
     pub folder: PathBuf,
 }
 
-/// A node, or the cluster's bastion.
+/// A node, an oven, or the cluster's bastion.
 #[derive(Debug, Clone)]
 pub struct Station {
-    /// Absent for the bastion.
+    /// Absent for a machine that is no node.
     pub seat: Option<Seat>,
     pub address: Ipv4Addr,
     pub public_address: Option<String>,
@@ -38,6 +38,7 @@ pub struct Station {
     /// Or why it is not known.
     pub host_key: Result<String, Failure>,
     pub is_up: bool,
+    pub is_oven: bool,
 }
 
 pub struct Reach {
@@ -83,20 +84,21 @@ impl Reach {
         }
     }
 
-    /// Whether other machines are reached through one of this seat.
-    fn is_jump(&self, seat: Option<&Seat>) -> bool {
-        match seat {
-            None => self.ways.makes_bastion,
+    /// Whether other machines are reached through this one.
+    fn is_jump(&self, station: &Station) -> bool {
+        match &station.seat {
+            None => self.ways.makes_bastion && !station.is_oven,
             Some(seat) => *seat == Seat::ControlPlane && self.ways.ssh == SshRoute::ControlPlane,
         }
     }
 
     /// The machines of ours through which this one can be reached. Absent if it needs none.
     fn jumps_to(&self, target: &Station) -> Option<Vec<Station>> {
-        let has_jumps = self.is_jump(None) || self.is_jump(Some(&Seat::ControlPlane));
-        let is_usable =
-            |own: &&Station| self.is_jump(own.seat.as_ref()) && own.is_up && own.host_key.is_ok();
-        (has_jumps && !self.is_jump(target.seat.as_ref()))
+        // An oven may come before every control plane.
+        let has_jumps =
+            self.ways.makes_bastion || (self.ways.ssh == SshRoute::ControlPlane && !target.is_oven);
+        let is_usable = |own: &&Station| self.is_jump(own) && own.is_up && own.host_key.is_ok();
+        (has_jumps && !self.is_jump(target))
             .then(|| self.stations.borrow().values().filter(is_usable).cloned().collect())
     }
 
@@ -185,12 +187,15 @@ impl Reach {
         };
         let mut nodes = Vec::new();
         for (name, station) in self.stations.borrow().iter() {
-            let (Some(seat), Ok(_)) = (&station.seat, &station.host_key) else { continue };
+            if station.host_key.is_err() || !(station.seat.is_some() || station.is_oven) {
+                continue;
+            }
+            let seat = station.seat.as_ref();
             let Route { target, jump } = self.route(station, self.failed_jumps.get())?;
             nodes.push(Node {
                 name: name.clone(),
-                role: seat.role(),
-                pool: seat.pool().map(str::to_owned),
+                role: seat.map_or(Role::Worker, Seat::role),
+                pool: seat.and_then(Seat::pool).map(str::to_owned),
                 private_address: station.address,
                 login: login(target)?,
                 jump: jump.map(login).transpose()?,

@@ -16,10 +16,18 @@ pub fn users_part(text: &str) -> Part<'_> {
     (if text.starts_with("#!") { "x-shellscript" } else { "cloud-config" }, text)
 }
 
-/// MIME, packed with gzip.
 pub fn pack<'a>(parts: impl IntoIterator<Item = Part<'a>>) -> Vec<u8> {
+    gzip(&mime(parts))
+}
+
+pub fn gzip(text: &str) -> Vec<u8> {
     let mut packed = GzEncoder::new(Vec::new(), Compression::best());
-    let mut write = |text: &str| packed.write_all(text.as_bytes()).expect("memory takes it");
+    packed.write_all(text.as_bytes()).and_then(|()| packed.finish()).expect("memory takes it")
+}
+
+pub(crate) fn mime<'a>(parts: impl IntoIterator<Item = Part<'a>>) -> String {
+    let mut whole = String::new();
+    let mut write = |text: &str| whole.push_str(text);
     write(&format!(
         "Content-Type: multipart/mixed; boundary=\"{BOUNDARY}\"\nMIME-Version: 1.0\n\n"
     ));
@@ -34,5 +42,5 @@ pub fn pack<'a>(parts: impl IntoIterator<Item = Part<'a>>) -> Vec<u8> {
         }
     }
     write(&format!("--{BOUNDARY}--\n"));
-    packed.finish().expect("memory takes it")
+    whole
 }

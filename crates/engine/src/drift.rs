@@ -2,6 +2,7 @@
 
 use kubewright_node::NodeName;
 use kubewright_plan::{HookBody, Intent};
+use kubewright_spec::HookStage;
 use kubewright_store::Backend;
 
 use crate::{Engine, Error, Provider, observe};
@@ -12,7 +13,7 @@ impl<P: Provider, B: Backend + Clone> Engine<'_, P, B> {
         let Some(record) = self.record().await else { return Ok(()) };
         let inventory = observe(self.provider, Some(&record)).await?;
         let intent = &intent.with_roster(inventory.roster(&intent.spec));
-        for hook in &intent.hooks {
+        for hook in intent.hooks.iter().filter(|hook| hook.stage != HookStage::Bake) {
             let (HookBody::Playbook(playbook), name) = (&hook.body, &hook.version.name) else {
                 continue;
             };

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use futures::future::LocalBoxFuture;
 use kubewright_hooks::Directory;
 use kubewright_node::depot::{AwsAccess, Charter};
 use kubewright_node::{ClusterId, Digest, Failure, Heritage, Location, NodeName};
-use kubewright_plan::{Infrastructure, Record, Seat};
+use kubewright_plan::{Infrastructure, Memo, Record, Seat};
 use tokio::io::AsyncRead;
 use tokio_util::sync::CancellationToken;
 
@@ -104,6 +105,8 @@ pub type ChangeOf<P> = <<P as Provider>::Infrastructure as Infrastructure>::Chan
 pub struct ChangeContext<'a> {
     pub record: &'a Record,
     pub progress: &'a dyn Fn(&str),
+    /// Writes to the state at once. `record` stays as it was.
+    pub remember: &'a dyn Fn(Memo) -> LocalBoxFuture<'a, Result<(), Failure>>,
     /// A change is never dropped halfway. One that takes minutes ends early on this.
     pub stop: &'a CancellationToken,
 }

@@ -99,7 +99,7 @@ pub(crate) struct Init {
 #[derive(Debug, Args)]
 pub(crate) struct Plan {
     /// Plan against an empty provider, with no credentials and no state
-    #[arg(long, conflicts_with_all = ["out", "check_hooks", "refresh_images"])]
+    #[arg(long, conflicts_with_all = ["out", "check_hooks", "refresh_images", "adopt"])]
     pub(crate) offline: bool,
     /// Save the plan, for `apply --plan`
     #[arg(long, value_name = "FILE")]
@@ -127,6 +127,15 @@ pub(crate) struct Checks {
     /// Look for newer machine images than the state pins. Machines with an older one are replaced
     #[arg(long)]
     pub(crate) refresh_images: bool,
+    #[command(flatten)]
+    pub(crate) adoption: Adoption,
+}
+
+#[derive(Debug, Clone, Args)]
+pub(crate) struct Adoption {
+    /// After a lost reply, take this candidate as the cluster's, or `none` of them. A refusal lists them
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    pub(crate) adopt: Vec<String>,
 }
 
 #[derive(Debug, Args)]
@@ -289,6 +298,8 @@ pub(crate) struct Destroy {
     /// Delete the cloud volumes of its workloads too
     #[arg(long)]
     pub(crate) delete_volumes: bool,
+    #[command(flatten)]
+    pub(crate) adoption: Adoption,
     #[command(flatten)]
     pub(crate) consent: Consent,
 }

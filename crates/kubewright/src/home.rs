@@ -39,13 +39,20 @@ pub(crate) fn cache() -> Result<PathBuf, Failure> {
     Ok(folders()?.cache_dir().join("kubewright"))
 }
 
-pub(crate) fn openstack_surroundings() -> Result<Surroundings, Failure> {
-    let (folders, text) = (folders()?, |own: OsString| own.into_string().ok());
+pub(crate) fn environment() -> Result<kubewright_cloud::Environment, Failure> {
+    let text = |own: OsString| own.into_string().ok();
     let variables = std::env::vars_os().filter_map(|(name, value)| text(name).zip(text(value)));
-    Ok(Surroundings {
+    Ok(kubewright_cloud::Environment {
         variables: variables.collect(),
-        home: folders.home_dir().to_owned(),
-        folders: vec![".".into(), folders.config_dir().join("openstack"), "/etc/openstack".into()],
+        home: folders()?.home_dir().to_owned(),
+    })
+}
+
+pub(crate) fn openstack_surroundings() -> Result<Surroundings, Failure> {
+    let own = folders()?.config_dir().join("openstack");
+    Ok(Surroundings {
+        environment: environment()?,
+        folders: vec![".".into(), own, "/etc/openstack".into()],
     })
 }
 

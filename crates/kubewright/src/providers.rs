@@ -7,6 +7,7 @@ use kubewright_cloud::Purpose;
 use kubewright_hosts::{Confirm, Hosts, KeyFiles, Waiver, Waivers};
 use kubewright_local::Local;
 use kubewright_openstack::Openstack;
+use kubewright_outscale::Outscale;
 use kubewright_plan::Capabilities;
 use kubewright_spec::{ClusterFile, KeyPath, Problem, ProviderKind, Spec};
 use kubewright_ssh::Ssh;
@@ -14,7 +15,7 @@ use kubewright_store::SdkLogin;
 use tokio_util::sync::CancellationToken;
 
 use crate::args::{Checks, Destroy};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::project::Project;
 use crate::{home, interaction};
 
@@ -31,6 +32,7 @@ pub(crate) enum Connection {
     #[cfg(feature = "aws")]
     Aws(Box<kubewright_aws::Aws>),
     Openstack(Box<Openstack>),
+    Outscale(Box<Outscale>),
 }
 
 /// Runs the same code with whichever provider a connection has.
@@ -46,6 +48,10 @@ macro_rules! with_provider {
                 Box::pin($work).await
             }
             $crate::providers::Connection::Openstack(boxed) => {
+                let $provider = &**boxed;
+                Box::pin($work).await
+            }
+            $crate::providers::Connection::Outscale(boxed) => {
                 let $provider = &**boxed;
                 Box::pin($work).await
             }
@@ -76,6 +82,14 @@ impl<'a> Wishes<'a> {
         }
     }
 
+    fn adoptions(self) -> &'a [String] {
+        match self {
+            Self::Waive(_) => &[],
+            Self::Plan(checks) => &checks.adoption.adopt,
+            Self::Destroy(options) => &options.adoption.adopt,
+        }
+    }
+
     fn purpose(self) -> Purpose {
         match self {
             Self::Waive(_) => Purpose::default(),
@@ -87,6 +101,7 @@ impl<'a> Wishes<'a> {
     }
 }
 
+#[cfg_attr(feature = "aws", expect(clippy::unnecessary_wraps, reason = "a build may lack AWS"))]
 fn find_capabilities(kind: ProviderKind) -> Option<&'static Capabilities> {
     match kind {
         ProviderKind::Local => Some(&kubewright_local::CAPABILITIES),
@@ -94,22 +109,19 @@ fn find_capabilities(kind: ProviderKind) -> Option<&'static Capabilities> {
         #[cfg(feature = "aws")]
         ProviderKind::Aws => Some(&kubewright_aws::CAPABILITIES),
         ProviderKind::Openstack => Some(&kubewright_openstack::CAPABILITIES),
-        _ => None,
+        ProviderKind::Outscale => Some(&kubewright_outscale::CAPABILITIES),
+        #[cfg(not(feature = "aws"))]
+        ProviderKind::Aws => None,
     }
 }
 
 pub(crate) fn check_built(file: &ClusterFile) -> Result<(), Vec<Problem>> {
     let kind = file.spec.provider.kind();
-    let (message, hint) = match kind {
-        _ if find_capabilities(kind).is_some() => return Ok(()),
-        ProviderKind::Aws => {
-            ("this build has no aws provider".to_owned(), "`cargo xtask build` has all")
-        }
-        _ => (
-            format!("the {kind} provider is not built yet"),
-            "this version runs clusters on `local`, `hosts`, `aws` and `openstack`",
-        ),
-    };
+    if find_capabilities(kind).is_some() {
+        return Ok(());
+    }
+    let (message, hint) =
+        (format!("this build has no {kind} provider"), "`cargo xtask build` has all");
     Err(vec![file.problem(&KeyPath::from(["provider", kind.as_str()]), message, hint)])
 }
 
@@ -142,7 +154,12 @@ pub(crate) async fn connect_to_plan(
 }
 
 async fn open(project: &Project, wishes: Wishes<'_>, confirm: Confirm) -> Result<Connection> {
-    let spec = project.spec();
+    let (spec, adopt) = (project.spec(), wishes.adoptions());
+    if !adopt.is_empty() && spec.provider.kind() != ProviderKind::Outscale {
+        return Err(
+            Error::new("only a cluster on Outscale has anything to `--adopt`").hint("leave it out")
+        );
+    }
     if is_local(spec) {
         return Ok(Connection::Local(Box::new(Local::connect(spec, home::cache()?).await?)));
     }
@@ -163,6 +180,11 @@ async fn open(project: &Project, wishes: Wishes<'_>, confirm: Confirm) -> Result
     if spec.provider.kind() == ProviderKind::Aws {
         let aws = Box::pin(kubewright_aws::Aws::new(spec, wishes.purpose(), ssh, keys)).await;
         return Ok(Connection::Aws(Box::new(aws)));
+    }
+    if spec.provider.kind() == ProviderKind::Outscale {
+        let outscale =
+            Outscale::new(spec, (wishes.purpose(), adopt), &home::environment()?, ssh, keys)?;
+        return Ok(Connection::Outscale(Box::new(outscale)));
     }
     let surroundings = home::openstack_surroundings()?;
     let openstack = Openstack::new(spec, wishes.purpose(), &surroundings, ssh, keys)?;

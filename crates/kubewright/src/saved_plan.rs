@@ -8,7 +8,7 @@ use kubewright_node::Digest;
 use kubewright_plan::{Intent, Plan, Record, Summary};
 use serde::{Deserialize, Serialize};
 
-use crate::args::Checks;
+use crate::args::{Adoption, Checks};
 use crate::error::{Error, Result};
 
 const FORMAT: u64 = 1;
@@ -27,6 +27,8 @@ pub(crate) struct SavedPlan {
     check_hooks: bool,
     #[serde(default, rename = "refreshImages")]
     refresh_images: bool,
+    #[serde(default)]
+    adopt: Vec<String>,
 }
 
 impl SavedPlan {
@@ -45,6 +47,7 @@ impl SavedPlan {
             waivers: checks.waive.iter().map(ToString::to_string).collect(),
             check_hooks: checks.check_hooks,
             refresh_images: checks.refresh_images,
+            adopt: checks.adoption.adopt.clone(),
         }
     }
 
@@ -59,6 +62,7 @@ impl SavedPlan {
             waive,
             check_hooks: self.check_hooks || given.check_hooks,
             refresh_images: self.refresh_images || given.refresh_images,
+            adoption: Adoption { adopt: [&self.adopt[..], &given.adoption.adopt].concat() },
         })
     }
 

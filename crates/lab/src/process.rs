@@ -103,6 +103,18 @@ impl Running {
     }
 
     /// Takes a name such as `KILL`.
+    /// Kills it once that is so. Gives how it ended, if it does before.
+    pub fn kill_when(mut self, is_due: impl Fn() -> bool) -> Option<Ended> {
+        while !is_due() {
+            if self.has_ended() {
+                return Some(self.wait());
+            }
+            std::thread::sleep(Duration::from_millis(30));
+        }
+        self.signal("KILL");
+        None
+    }
+
     pub fn signal(self, name: &str) -> Ended {
         let arguments = ["-c", r#"kill -s "$0" "$1""#, name, &self.id().to_string()];
         Self::start(Command::new("sh").args(arguments), "").wait().output();

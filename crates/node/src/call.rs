@@ -35,6 +35,8 @@ pub enum Request {
         config: Box<NodeConfig>,
         parts: Vec<Part>,
     },
+    /// Undo `Install` but for the packages and parts, so that the disk can become an image.
+    Generalize,
     /// Take software, configuration and early hooks from the charter, unless the node has joined.
     Prepare,
     /// Join now, as the machine would by itself.
@@ -100,6 +102,9 @@ pub enum Request {
     RunScript {
         hook: HookVersion,
         script: Secret,
+        /// For a machine that has none, since it only makes an image.
+        #[serde(default)]
+        config: Option<Box<NodeConfig>>,
     },
     /// Note that a hook has run here.
     NoteHook(HookVersion),

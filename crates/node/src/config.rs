@@ -66,6 +66,8 @@ pub struct Network {
 #[serde(rename_all = "camelCase")]
 pub enum PodNetwork {
     Vxlan,
+    /// The cloud's route tables carry each node's range.
+    CloudRoutes,
     /// Somebody else installs one.
     External,
 }

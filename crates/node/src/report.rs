@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use ipnet::Ipv4Net;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -164,6 +165,9 @@ pub struct KubernetesNode {
     pub our_marks: Marks,
     /// We have cordoned it for a drain, and have not let it take pods since.
     pub drained: bool,
+    /// The range that Kubernetes has given its pods.
+    #[serde(default)]
+    pub pods: Option<Ipv4Net>,
 }
 
 impl KubernetesNode {

@@ -1,12 +1,12 @@
 //! What of others' would keep a resource from being deleted, or would go with it.
 
 use kubewright_cloud::Blockers;
+use kubewright_cloud::fields::Fields as _;
 use serde_json::Value;
 
 use crate::Openstack;
 use crate::api::{Fault, Service};
-use crate::fields::Fields as _;
-use crate::part::{Kind, Mark, Resource};
+use crate::part::{Kind, Resource, mark_on, title};
 use crate::resources::network::{is_in, is_router_port};
 
 impl Openstack {
@@ -43,22 +43,21 @@ impl Openstack {
         for port in ports {
             let (owner, device) = (port.text("device_owner"), port.text("device_id"));
             let is_neutrons = owner.starts_with("network:") && !is_router_port(&port);
-            let has_our_mark =
-                Mark::on(&port).is_some_and(|mark| mark.id == seen.names.id.as_str());
+            let has_our_mark = mark_on(&port).is_some_and(|mark| mark.id == seen.names.id.as_str());
             if has_our_mark || is_ours(device.trim_start_matches("lb-")) {
-                blockers.lingering.push(format!("port {}", port.title()));
+                blockers.lingering.push(format!("port {}", title(&port)));
             } else if !is_neutrons {
                 let server = seen.others(Kind::Server).find(|own| own["id"] == device);
                 blockers.foreign.push(match server {
-                    Some(server) => format!("server {}", server.title()),
-                    None if device.is_empty() => format!("port {}", port.title()),
-                    None => format!("port {} of {owner} {device}", port.title()),
+                    Some(server) => format!("server {}", title(server)),
+                    None if device.is_empty() => format!("port {}", title(&port)),
+                    None => format!("port {} of {owner} {device}", title(&port)),
                 });
             }
         }
         // Neutron would delete these along with the network.
         let subnets = seen.others(Kind::Subnet).filter(|own| own["network_id"] == id);
-        blockers.foreign.extend(subnets.map(|own| format!("subnet {}", own.title())));
+        blockers.foreign.extend(subnets.map(|own| format!("subnet {}", title(own))));
         Ok(blockers)
     }
 }

@@ -1,16 +1,16 @@
 //! What can be told to be wrong before anything is made.
 
+use kubewright_cloud::checks::{NEW_CLUSTER, missing_settings, range_flaws};
+use kubewright_cloud::crews::{API, NODES, crews};
+use kubewright_cloud::fields::Fields as _;
 use kubewright_cloud::refusal;
 use kubewright_plan::Refusal;
 use serde_json::Value;
 
 use crate::Listing;
-use crate::fields::Fields as _;
-use crate::layout::{API, NODES, Site};
+use crate::layout::Site;
 use crate::part::{Kind, Resource};
 use crate::resources::tags;
-
-const NEW_CLUSTER: &str = "put the old value back, or make a new cluster";
 
 impl Listing {
     /// Why what was listed may not be all that the cluster has.
@@ -35,7 +35,7 @@ impl Listing {
     }
 
     pub(crate) fn flaws(&self) -> Vec<Refusal> {
-        let (settings, crews) = (self.settings(), self.crews());
+        let (settings, crews) = (self.settings(), crews(&self.spec));
         let mut flaws = Vec::new();
         if settings.network.is_none() && settings.subnet.is_some() {
             let message = "`provider.openstack.subnet` is given without its `network`";
@@ -49,18 +49,8 @@ impl Listing {
             Ok(site) => self.check_site(&site, &mut flaws),
             Err(flaw) => flaws.push(flaw),
         }
-        for (seat, own) in crews.iter().filter_map(|(seat, own)| Some((seat.as_ref()?, own))) {
-            let section = seat.pool().map_or("controlPlane".into(), |pool| format!("pools.{pool}"));
-            for (key, value, listed) in
-                [("machine", &own.machine, "flavor"), ("image", &own.image, "image")]
-            {
-                let hint =
-                    format!("give one from `openstack {listed} list`, there or in `nodeDefaults`");
-                flaws.extend(
-                    value.is_none().then(|| refusal(format!("`{section}` has no `{key}`"), hint)),
-                );
-            }
-        }
+        let examples = ["from `openstack flavor list`", "from `openstack image list`"];
+        flaws.extend(missing_settings(&crews, examples));
         let all_tags = crews.values().map(|own| &own.tags).chain([&self.spec.tags]);
         flaws.extend(all_tags.flatten().filter_map(|(key, value)| {
             Some(refusal(format!("the tag `{key}` cannot be set"), tags::flaw(key, value)?))
@@ -69,17 +59,8 @@ impl Listing {
     }
 
     fn check_site(&self, site: &Site<'_>, flaws: &mut Vec<Refusal>) {
-        let (network, range) = (&self.spec.network, site.range);
-        for (key, other) in [("pods", network.pods), ("services", network.services)] {
-            if other.contains(&range.network()) || range.contains(&other.network()) {
-                let message = format!("the nodes' range {range} overlaps `network.{key}`, {other}");
-                flaws.push(refusal(message, format!("choose another `network.{key}`")));
-            }
-        }
-        if let Some(given) = network.cidr.filter(|given| *given != range) {
-            let message = format!("`network.cidr` is {given}, and the borrowed subnet has {range}");
-            flaws.push(refusal(message, "remove `network.cidr`"));
-        }
+        let range = site.range;
+        flaws.extend(range_flaws(&self.spec, range));
         let own = self.find(&Kind::Subnet.named(NODES)).map(|own| own.fields.text("cidr"));
         let is_elsewhere = |port: &Resource| {
             port.fields.list("fixed_ips").first().is_some_and(|own| own["subnet_id"] != site.subnet)

@@ -1,16 +1,16 @@
 //! The cloud's controller in the cluster: its credential, its settings, and what it makes.
 
-use kubewright_cloud::refusal;
+use kubewright_cloud::fields::Fields as _;
+use kubewright_cloud::first_contact::{derived, seed_of};
+use kubewright_cloud::{Names, refusal};
 use kubewright_node::{Failure, File};
 use kubewright_plan::{Draft, Intent, Memo, Record, Summary, Verb};
 use kubewright_spec::Preset;
 use serde_json::{Value, json};
 
 use crate::api::{Request, Service};
-use crate::fields::Fields as _;
-use crate::host_keys::{derived, seed_of};
 use crate::layout::CONTROLLER;
-use crate::part::{Kind, Names};
+use crate::part::Kind;
 use crate::proposal::{Proposal, Stage};
 use crate::{Change, Listing};
 

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::rc::Rc;
 
+use kubewright_cloud::crews::{API, Berth, NODES, seat_of};
+use kubewright_cloud::fields::Fields as _;
 use kubewright_cloud::{Purpose, pin};
 use kubewright_node::{ClusterId, Cpu, File, HostKind, NodeName};
 use kubewright_plan::{
@@ -11,9 +13,7 @@ use kubewright_plan::{
 };
 use kubewright_spec::Spec;
 
-use crate::fields::Fields as _;
-use crate::layout::{API, Berth, NODES, seat_of};
-use crate::part::{Kind, Resource};
+use crate::part::{Kind, Resource, title};
 use crate::proposal::with_proposal;
 use crate::resources::server::{CPU_KEY, Server};
 use crate::{Change, Listing};
@@ -53,10 +53,7 @@ impl Listing {
         take: impl FnOnce(&Berth<'_>) -> Option<T>,
     ) -> Option<T> {
         let seat = seat_of(node.as_str())?;
-        let settings = &match seat.pool() {
-            None => self.spec.control_plane_settings(),
-            Some(pool) => self.spec.pool_settings(&pool.parse().ok()?),
-        };
+        let settings = &seat.settings(&self.spec);
         take(&Berth { name: node.clone(), seat: Some(seat), settings })
     }
 
@@ -69,7 +66,7 @@ impl Listing {
     pub(crate) fn leftovers(&self) -> Vec<String> {
         let volumes = self.of_controllers.iter().filter(|own| self.keeps(own));
         let volumes = volumes.map(|own| {
-            format!("the volume {}, which `--delete-volumes` deletes", own.fields.title())
+            format!("the volume {}, which `--delete-volumes` deletes", title(&own.fields))
         });
         let name = self.names.of(NODES);
         let with_our_key =

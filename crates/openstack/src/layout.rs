@@ -1,42 +1,28 @@
 //! What the file asks for, in this cloud's terms: machines, their network, and public addresses.
 
-use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
+use kubewright_cloud::crews::{
+    API, BASTION, Berth, INGRESS, NODES, USUAL_RANGE, is_public_hop, seat_of,
+};
+use kubewright_cloud::fields::Fields as _;
 use kubewright_cloud::refusal;
-use kubewright_node::{API_SERVER_PORT, NodeName};
-use kubewright_plan::{ApiEndpoint, Intent, Refusal, Seat};
-use kubewright_spec::{Exposure, NodeSettings, SshRoute};
+use kubewright_node::NodeName;
+use kubewright_plan::{ApiEndpoint, Refusal, Seat};
+use kubewright_spec::{Exposure, NodeSettings};
 use serde_json::Value;
 
 use crate::Listing;
 use crate::api::Service;
-use crate::fields::Fields as _;
 use crate::lookups::{choice, pick};
 use crate::part::Kind;
 
-pub(crate) const NODES: &str = "nodes";
 pub(crate) const WORKERS: &str = "workers";
-pub(crate) const BASTION: &str = "bastion";
-pub(crate) const API: &str = "api";
-pub(crate) const INGRESS: &str = "ingress";
 pub(crate) const CONTROLLER: &str = "controller";
 pub(crate) const FIXED_PARTS: [&str; 6] = [NODES, WORKERS, BASTION, API, INGRESS, CONTROLLER];
 
-const USUAL_RANGE: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(10, 0, 0, 0), 16);
 const USUAL_USER: &str = "ubuntu";
-
-/// The settings of each seat's machines, and under `None` those of the bastion.
-pub(crate) type Crews = BTreeMap<Option<Seat>, NodeSettings>;
-
-/// A machine that is wanted.
-pub(crate) struct Berth<'a> {
-    pub(crate) name: NodeName,
-    /// Absent for the bastion.
-    pub(crate) seat: Option<Seat>,
-    pub(crate) settings: &'a NodeSettings,
-}
 
 /// Where the nodes are. The ids are empty until it exists.
 pub(crate) struct Site<'a> {
@@ -45,40 +31,7 @@ pub(crate) struct Site<'a> {
     pub(crate) range: Ipv4Net,
 }
 
-/// A node's name has its seat in it.
-pub(crate) fn seat_of(machine: &str) -> Option<Seat> {
-    let (prefix, _) = machine.rsplit_once('-')?;
-    let is_control_plane = prefix == Seat::ControlPlane.tag();
-    Some(if is_control_plane { Seat::ControlPlane } else { Seat::Pool(prefix.to_owned()) })
-}
-
-pub(crate) fn berths<'a>(crews: &'a Crews, intent: &Intent) -> Vec<Berth<'a>> {
-    let nodes = intent.roster.iter().map(|(name, seat)| (name.clone(), Some(seat.clone())));
-    let all = [(NodeName::new(BASTION), None)].into_iter().chain(nodes);
-    all.filter_map(|(name, seat)| Some(Berth { settings: crews.get(&seat)?, name, seat })).collect()
-}
-
 impl Listing {
-    pub(crate) fn crews(&self) -> Crews {
-        let (spec, control_plane) = (&self.spec, self.spec.control_plane_settings());
-        let bastion = self.ways.makes_bastion.then(|| {
-            let machine = spec.access.ssh.bastion.as_ref().and_then(|own| own.machine.clone());
-            let settings = NodeSettings {
-                machine: machine.or(control_plane.machine.clone()),
-                image: control_plane.image.clone(),
-                ..NodeSettings::default()
-            };
-            (None, settings)
-        });
-        let pools = spec.pools.keys();
-        let pools = pools.map(|own| (Some(Seat::Pool(own.to_string())), spec.pool_settings(own)));
-        [(Some(Seat::ControlPlane), control_plane)]
-            .into_iter()
-            .chain(pools)
-            .chain(bastion)
-            .collect()
-    }
-
     pub(crate) fn user(&self) -> &str {
         self.spec.access.ssh.user.as_deref().unwrap_or(USUAL_USER)
     }
@@ -93,16 +46,11 @@ impl Listing {
 
     pub(crate) fn wants_address(&self, berth: &Berth<'_>) -> bool {
         let (ways, is_control_plane) = (&self.ways, berth.seat == Some(Seat::ControlPlane));
-        let is_first_hop = match ways.ssh {
-            SshRoute::Bastion => berth.seat.is_none(),
-            SshRoute::ControlPlane => is_control_plane,
-            SshRoute::Direct => true,
-        };
         let serves_ingress = ways.ingress_balancer == Some(Exposure::Public)
             && berth.seat.as_ref().is_some_and(|seat| ways.ingress_seats.contains(seat));
         let serves_api = is_control_plane && ways.api == Exposure::Public;
         berth.settings.public_address.unwrap_or(
-            (is_first_hop && ways.ssh_exposure == Exposure::Public)
+            is_public_hop(ways, berth.seat.as_ref())
                 || (!self.has_octavia() && (serves_api || serves_ingress)),
         )
     }
@@ -194,12 +142,6 @@ impl Listing {
                 Some((NodeName::new(name), outside.unwrap_or(inside)))
             })
             .collect();
-        Some(ApiEndpoint {
-            host: control_planes.first()?.1.clone(),
-            port: API_SERVER_PORT,
-            aliases: Vec::new(),
-            is_balanced: false,
-            control_planes,
-        })
+        ApiEndpoint::unbalanced(control_planes)
     }
 }

@@ -7,7 +7,6 @@ mod api;
 mod blockers;
 mod checks;
 mod controller;
-mod fields;
 mod host_keys;
 mod infrastructure;
 mod layout;

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::{try_join, try_join_all};
-use kubewright_cloud::Purpose;
+use kubewright_cloud::fields::Fields as _;
+use kubewright_cloud::{Names, Purpose};
 use kubewright_node::ClusterId;
 use kubewright_plan::flows::Ways;
 use kubewright_plan::{Record, Roster, Seat};
@@ -12,10 +13,9 @@ use serde_json::Value;
 
 use crate::api::{Api, Fault, Service, Session, Tolerant as _};
 use crate::controller;
-use crate::fields::Fields as _;
 use crate::layout::FIXED_PARTS;
 use crate::lookups::Lookups;
-use crate::part::{Kind, Mark, Names, Part, Resource};
+use crate::part::{Kind, Part, Resource, mark_on, title};
 use crate::resources::listener::{self, Listener};
 
 const KINDS: [Kind; 12] = [
@@ -63,13 +63,12 @@ pub(crate) fn settings(spec: &Spec) -> &OpenstackProvider {
 
 impl Listing {
     fn empty(spec: &Spec, record: Option<&Record>, session: Session, purpose: Purpose) -> Self {
-        let id = record.map_or_else(|| ClusterId::new(""), |record| record.id.clone());
         let (resources, of_controllers, others, namesakes, listeners, lookups) = Default::default();
         Self {
             spec: spec.clone(),
             ways: Ways::of(spec),
             record: record.cloned(),
-            names: Names { cluster: spec.name.to_string(), id },
+            names: Names::new(spec, record),
             session,
             purpose,
             authority: None,
@@ -152,11 +151,11 @@ impl Listing {
 
     fn sort_in(&mut self, kind: Kind, fields: Value, wanted: &BTreeSet<String>) {
         let (names, has_id) = (&self.names, self.record.is_some());
-        let name = match Mark::on(&fields).filter(|_| kind != Kind::Volume) {
+        let name = match mark_on(&fields).filter(|_| kind != Kind::Volume) {
             Some(mark) if mark.id == names.id.as_str() => Some(mark.part),
             // A user's credentials and a shared network may be another project's.
             Some(mark) if mark.cluster == names.cluster && self.is_in_project(&fields) => {
-                let title = format!("{} {}", kind.terms().label, fields.title());
+                let title = format!("{} {}", kind.terms().label, title(&fields));
                 self.namesakes.insert(title, ClusterId::new(mark.id));
                 None
             }

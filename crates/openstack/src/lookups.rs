@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::{try_join_all, try_join5};
+use kubewright_cloud::crews::crews;
+use kubewright_cloud::fields::Fields as _;
 use kubewright_cloud::{Purpose, refusal};
 use kubewright_node::Cpu;
 use kubewright_plan::{PinnedImage, Refusal};
@@ -10,7 +12,7 @@ use serde_json::Value;
 
 use crate::Listing;
 use crate::api::{Api, Fault, Service, Tolerant as _};
-use crate::fields::Fields as _;
+use crate::part::title;
 use crate::quota::{self, Room};
 
 const GIBIBYTE: u64 = 1 << 30;
@@ -61,7 +63,7 @@ pub(crate) fn pick<'a>(
 }
 
 pub(crate) fn choice<'a>(candidates: impl Iterator<Item = &'a Value>) -> String {
-    let titles: Vec<_> = candidates.map(Value::title).collect();
+    let titles: Vec<_> = candidates.map(title).collect();
     format!("give the id of one: {}", titles.join(", "))
 }
 
@@ -70,7 +72,7 @@ impl Lookups {
         if listing.is_for_destroy() {
             return Ok(Self::default());
         }
-        let crews = listing.crews();
+        let crews = crews(&listing.spec);
         let wanted: BTreeSet<_> = crews.values().filter_map(|own| own.image.as_ref()).collect();
         let images = wanted.into_iter().map(async |wanted| {
             Ok::<_, Fault>((wanted.clone(), image(api, listing, wanted).await?))
@@ -131,7 +133,7 @@ fn pin(image: &Value) -> Result<PinnedImage, Refusal> {
         None | Some("x86_64" | "amd64") => Cpu::Amd64,
         Some("aarch64" | "arm64") => Cpu::Arm64,
         Some(other) => {
-            let message = format!("the image {} is for {other}", image.title());
+            let message = format!("the image {} is for {other}", title(image));
             return Err(refusal(message, "use one for x86_64 or aarch64"));
         }
     };

@@ -2,16 +2,12 @@
 
 use std::fmt;
 
-use kubewright_node::ClusterId;
+use kubewright_cloud::fields::Fields as _;
+use kubewright_cloud::{Mark, OWNER_KEY};
 use kubewright_plan::{Summary, Verb};
 use serde_json::Value;
 
 use crate::api::Service;
-use crate::fields::Fields as _;
-
-/// On a server, beside its description.
-pub(crate) const OWNER_KEY: &str = "kubewright.owner";
-const SHORT_ID: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
@@ -105,43 +101,15 @@ impl Resource {
     }
 }
 
-#[derive(Debug, Clone)]
-pub(crate) struct Names {
-    pub(crate) cluster: String,
-    /// Empty before the cluster has one.
-    pub(crate) id: ClusterId,
-}
-
-/// What a description says.
-pub(crate) struct Mark<'a> {
-    pub(crate) cluster: &'a str,
-    pub(crate) id: &'a str,
-    pub(crate) part: &'a str,
-}
-
-impl<'a> Mark<'a> {
-    pub(crate) fn on(fields: &'a Value) -> Option<Self> {
-        let texts = [fields.text("description"), fields["metadata"].text(OWNER_KEY)];
-        texts.into_iter().find_map(|text| match text.split(' ').collect::<Vec<_>>()[..] {
-            ["kubewright", cluster, id, part] => Some(Self { cluster, id, part }),
-            _ => None,
-        })
+/// As the user can look it up.
+pub(crate) fn title(fields: &Value) -> String {
+    match fields.text("name") {
+        "" => fields.text("id").to_owned(),
+        name => format!("{name} ({})", fields.text("id")),
     }
 }
 
-impl Names {
-    pub(crate) fn of(&self, part: &str) -> String {
-        let id = self.id.as_str();
-        format!("{}-{}-{part}", self.cluster, id.get(..SHORT_ID).unwrap_or(id))
-    }
-
-    /// It goes in the description, which unlike a tag is set by the call that creates.
-    pub(crate) fn mark(&self, part: &str) -> String {
-        format!("kubewright {} {} {part}", self.cluster, self.id)
-    }
-
-    /// The name under which the cloud's controllers know the cluster.
-    pub(crate) fn for_controllers(&self) -> String {
-        format!("{}-{}", self.cluster, self.id)
-    }
+pub(crate) fn mark_on(fields: &Value) -> Option<Mark<'_>> {
+    Mark::read(fields.text("description"))
+        .or_else(|| Mark::read(fields["metadata"].text(OWNER_KEY)))
 }

@@ -1,12 +1,14 @@
 //! The changes that would give the cluster all its resources. Nothing here does I/O.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
+use kubewright_cloud::Stages;
+use kubewright_cloud::crews::{Berth, berths, crews};
+use kubewright_cloud::fields::{differences, keys_of, merged};
 use kubewright_plan::{Draft, Intent, Mission, Refusal, Summary, Verb};
 use serde_json::{Value, json};
 
-use crate::fields::{differences, keys_of, merged};
-use crate::layout::{Berth, Site, berths};
+use crate::layout::Site;
 use crate::part::{Kind, Part, Resource};
 use crate::quota::{self, Demand};
 use crate::resources::{Change, balancer, firewall, network, port, server, tags};
@@ -38,7 +40,7 @@ pub(crate) struct Proposal<'a> {
     pub(crate) refusals: Vec<Refusal>,
     pub(crate) warnings: BTreeSet<String>,
     demand: Demand,
-    steps: BTreeMap<Stage, Vec<(Part, Change, Summary)>>,
+    steps: Stages<Stage, Change>,
 }
 
 /// Absent if the nodes have no network, which the planner refuses.
@@ -47,7 +49,7 @@ pub(crate) fn with_proposal<T>(
     intent: &Intent,
     take: impl FnOnce(Proposal<'_>) -> T,
 ) -> Option<T> {
-    let crews = listing.crews();
+    let crews = crews(&listing.spec);
     let (berths, site) = (&berths(&crews, intent), listing.site().ok()?);
     let (wanted, cleared, refusals, warnings, demand, steps) = Default::default();
     let mut proposal = Proposal {
@@ -151,7 +153,7 @@ impl<'a> Proposal<'a> {
 
     /// Within a stage, the steps for one part run in turn.
     pub(crate) fn add(&mut self, stage: Stage, part: &Part, change: Change, summary: Summary) {
-        self.steps.entry(stage).or_default().push((part.clone(), change, summary));
+        self.steps.add(stage, part, change, summary);
     }
 
     pub(crate) fn write_to(mut self, draft: &mut Draft<Change>) {
@@ -162,16 +164,7 @@ impl<'a> Proposal<'a> {
         for warning in self.warnings {
             draft.warn(warning);
         }
-        if matches!(self.intent.mission, Mission::Replace { .. }) {
-            self.steps.remove(&Stage::Trim);
-        }
-        for steps in self.steps.into_values() {
-            let mut last = BTreeMap::new();
-            for (part, change, summary) in steps {
-                let step = draft.change(change, summary, last.get(&part).copied());
-                last.insert(part, step);
-            }
-            draft.next_stage();
-        }
+        let trims = !matches!(self.intent.mission, Mission::Replace { .. });
+        self.steps.write_to(draft, |stage| trims || *stage != Stage::Trim);
     }
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use futures::future::try_join4;
-use kubewright_cloud::refusal;
+use kubewright_cloud::checks;
+use kubewright_cloud::fields::Fields as _;
 use kubewright_plan::Refusal;
 use serde_json::Value;
 
 use crate::Listing;
 use crate::api::{Api, Fault, Service, Session, Tolerant as _};
-use crate::fields::Fields as _;
 use crate::part::Kind;
 
 pub(crate) const CORES: &str = "cores";
@@ -94,12 +94,7 @@ pub(crate) fn shortages(listing: &Listing, demand: &Demand) -> Vec<Refusal> {
         if thing == unit(Kind::Balancer) {
             used = i64::try_from(balancers).ok()?;
         }
-        (needed > 0 && used + needed > limit).then(|| {
-            let message = format!(
-                "the quota is {limit} {thing}, {used} are in use, and this plan needs {needed} more"
-            );
-            refusal(message, "free some, or ask the cloud's operator for a higher quota")
-        })
+        checks::shortage(thing, limit, used, needed)
     };
     demand.iter().filter_map(shortage).collect()
 }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use kubewright_cloud::crews::{API, INGRESS};
+use kubewright_cloud::fields::Fields as _;
 use kubewright_cloud::{Siege, wait};
 use kubewright_engine::ChangeContext;
 use kubewright_node::{Failure, NodeName};
@@ -9,8 +11,6 @@ use kubewright_plan::{Draft, Impact, StepId, Summary, Verb};
 use serde_json::json;
 
 use crate::api::{Fault, Request, Service, Tolerant as _};
-use crate::fields::Fields as _;
-use crate::layout::{API, INGRESS};
 use crate::part::{Kind, Resource};
 use crate::resources::network::is_router_port;
 use crate::{Change, Listing, Openstack};

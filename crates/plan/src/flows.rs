@@ -6,13 +6,17 @@ use std::collections::BTreeSet;
 use ipnet::Ipv4Net;
 use kubewright_node::{API_SERVER_PORT, VXLAN_PORT};
 use kubewright_spec::Protocol::{Tcp, Udp};
-use kubewright_spec::{Exposure, NetworkPlugin, Protocol, Provider, Source, Spec, SshRoute};
+use kubewright_spec::{
+    Exposure, NetworkPlugin, OutscaleMode, Protocol, Provider, Source, Spec, SshRoute,
+};
 
 use crate::Seat;
 
 pub const SSH_PORT: u16 = 22;
 const ETCD_PORTS: (u16, u16) = (2379, 2380);
 const KUBELET_PORT: u16 = 10250;
+/// Those of the kubelet, kube-proxy, the controller manager and the scheduler.
+const COMPONENT_PORTS: (u16, u16) = (10248, 10259);
 const NODE_PORTS: (u16, u16) = (30000, 32767);
 const WEB_PORTS: [u16; 2] = [80, 443];
 
@@ -26,6 +30,8 @@ pub enum Party {
     IngressBalancer,
     /// The public addresses under which the nodes' own traffic leaves.
     Egress,
+    /// The whole network that the nodes are in.
+    Network,
 }
 
 impl From<&Source> for Party {
@@ -65,10 +71,21 @@ pub struct Ways {
     pub ingress_seats: Vec<Seat>,
 }
 
+/// Every machine then has a public address, and no other way in.
+fn has_no_network(spec: &Spec) -> bool {
+    matches!(&spec.provider, Provider::Outscale(own) if own.mode == OutscaleMode::PublicCloud)
+}
+
 /// Whether these sources need a public address to connect to.
 fn exposure_to(spec: &Spec, sources: &[Source]) -> Exposure {
     let is_outside = |range: &Ipv4Net| match &spec.provider {
         Provider::Aws(aws) if aws.vpc.is_some() && aws.public_subnets.is_empty() => false,
+        Provider::Outscale(outscale)
+            if outscale.net.is_some() && outscale.public_subnets.is_empty() =>
+        {
+            false
+        }
+        _ if has_no_network(spec) => true,
         // Only floating IPs lead into a new network, also where they are private addresses.
         Provider::Openstack(openstack) if openstack.network.is_none() => true,
         _ => !(range.network().is_private() && range.broadcast().is_private()),
@@ -81,7 +98,8 @@ impl Ways {
     pub fn of(spec: &Spec) -> Self {
         let (api, ssh, ingress) = (&spec.access.api, &spec.access.ssh, &spec.access.ingress);
         let usual = |from| exposure_to(spec, from);
-        let needs_bastion = ssh.bastion.is_some() || usual(&ssh.from) == Exposure::Public;
+        let needs_bastion = ssh.bastion.is_some()
+            || (usual(&ssh.from) == Exposure::Public && !has_no_network(spec));
         let via =
             ssh.via.unwrap_or(if needs_bastion { SshRoute::Bastion } else { SshRoute::Direct });
         let is_given = ssh.bastion.as_ref().is_some_and(|bastion| bastion.address.is_some());
@@ -131,6 +149,9 @@ fn parties(sources: &[Source]) -> Vec<Party> {
 pub fn flows(spec: &Spec) -> BTreeSet<Flow> {
     let (access, ways, mut table) = (&spec.access, Ways::of(spec), Table::default());
     kubernetes(spec.network.plugin, &mut table);
+    if spec.network.plugin == NetworkPlugin::CloudRoutes {
+        cloud_routes(spec, &mut table);
+    }
     let control_plane = Party::Seat(Seat::ControlPlane);
 
     let inside = if ways.api == Exposure::Public { Party::Egress } else { Party::Nodes };
@@ -177,5 +198,33 @@ fn kubernetes(plugin: NetworkPlugin, table: &mut Table) {
     table.allow("kubelet", nodes, &Party::Nodes, one(Tcp, KUBELET_PORT));
     if plugin == NetworkPlugin::Vxlan {
         table.allow("pod network", nodes, &Party::Nodes, one(Udp, VXLAN_PORT));
+    }
+}
+
+/// All ports but these, which are in order.
+fn all_but(gaps: &[(u16, u16)]) -> impl Iterator<Item = (u16, u16)> {
+    let firsts = [1].into_iter().chain(gaps.iter().map(|gap| gap.1 + 1));
+    firsts.zip(gaps.iter().map(|gap| gap.0 - 1).chain([u16::MAX]))
+}
+
+/// A cloud's firewall sees a packet's source and port, but not whether it is for a node, a pod or
+/// a Service. So each opening leaves out the ports of the node's own that must stay closed.
+fn cloud_routes(spec: &Spec, table: &mut Table) {
+    let inside = &[Party::Nodes, Party::Range(spec.network.pods)];
+    table.allow("pod network", inside, &Party::Nodes, (Udp, (1, u16::MAX)));
+    for ports in all_but(&[ETCD_PORTS]) {
+        table.allow("pod network", inside, &Party::Nodes, (Tcp, ports));
+    }
+    for pool in Seat::all_of(spec).filter(|seat| seat.pool().is_some()) {
+        table.allow("pod network", inside, &Party::Seat(pool), (Tcp, ETCD_PORTS));
+    }
+    if spec.network.route_services {
+        let [ssh, api] = [SSH_PORT, API_SERVER_PORT].map(|port| (port, port));
+        let tcp = [ssh, ETCD_PORTS, api, COMPONENT_PORTS, NODE_PORTS];
+        for (protocol, gaps) in [(Tcp, &tcp[..]), (Udp, &[NODE_PORTS])] {
+            for ports in all_but(gaps) {
+                table.allow("Services", &[Party::Network], &Party::Nodes, (protocol, ports));
+            }
+        }
     }
 }

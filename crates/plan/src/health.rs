@@ -8,7 +8,7 @@ use kubewright_node::{BackupEntry, BackupLog, Certificate, Fact, NodeName, Phase
 use kubewright_spec::{NetworkPlugin, Spec};
 use serde::Serialize;
 
-use crate::{Formation, Infrastructure, Inventory, NO_NETWORK_POLICY, Record, Seat};
+use crate::{Formation, Infrastructure, Inventory, Record, Seat, no_network_policy};
 
 /// The agent renews earlier than this, so a warning means that it could not.
 const LEAF_WARNING: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -85,10 +85,10 @@ pub fn assess<I: Infrastructure>(
         .extend(etcd.iter().filter(|etcd| !etcd.quorum).map(|_| "etcd has no quorum".to_owned()));
 
     let mut warnings = Vec::new();
-    if spec.network.plugin == NetworkPlugin::Vxlan
+    if matches!(spec.network.plugin, NetworkPlugin::Vxlan | NetworkPlugin::CloudRoutes)
         && inventory.survey().is_some_and(|survey| survey.has_network_policies)
     {
-        warnings.push(format!("the cluster has a NetworkPolicy, but {NO_NETWORK_POLICY}"));
+        warnings.push(format!("the cluster has a NetworkPolicy, but {}", no_network_policy(spec)));
     }
     let certificates = certificates(inventory);
     for authority in [false, true] {

@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::net::Ipv4Addr;
 
+use ipnet::Ipv4Net;
 use kubewright_node::etcd::{EtcdId, MemberStatus, Membership};
-use kubewright_node::{ClusterId, ClusterReport, Cpu, Fact, File, HostKind, NodeName, NodeReport};
+use kubewright_node::{
+    API_SERVER_PORT, ClusterId, ClusterReport, Cpu, Fact, File, HostKind, NodeName, NodeReport,
+};
 use kubewright_spec::Spec;
 
 use crate::{Draft, Fleet, Group, Intent, Refusal, Roster, Seat};
@@ -55,8 +58,8 @@ pub trait Infrastructure {
     /// as far as [`Intent::concerns`] them.
     fn converge(&self, intent: &Intent, draft: &mut Draft<Self::Change>);
 
-    /// Adds the changes after which the machines that [`Self::converge`] makes can be reached.
-    /// Unlike that, it may contact them.
+    /// Adds the changes after which the machines that [`Self::converge`] makes can be reached,
+    /// and those that bake images. Unlike that, it may contact machines.
     fn greet(&self, _intent: &Intent, _draft: &mut Draft<Self::Change>) {}
 
     /// The id under which the cloud's controller knows each node.
@@ -68,6 +71,9 @@ pub trait Infrastructure {
     fn controller_files(&self, _intent: &Intent) -> Vec<File> {
         Vec::new()
     }
+
+    /// Adds the changes after which the cloud has just these routes.
+    fn route_pods(&self, _routes: &PodRoutes, _draft: &mut Draft<Self::Change>) {}
 
     /// Present where machines join by themselves.
     fn fleet(&self) -> Option<Fleet> {
@@ -105,6 +111,13 @@ pub struct Platform {
     pub glibc: Option<(u32, u32)>,
 }
 
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct PodRoutes {
+    pub ranges: BTreeMap<NodeName, Ipv4Net>,
+    /// The nodes that may take traffic for Services from outside the cluster.
+    pub gateways: Vec<NodeName>,
+}
+
 /// How people reach the API.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ApiEndpoint {
@@ -121,6 +134,12 @@ pub struct ApiEndpoint {
 impl ApiEndpoint {
     pub fn balanced(host: String, port: u16, aliases: Vec<String>) -> Self {
         Self { host, port, aliases, is_balanced: true, control_planes: Vec::new() }
+    }
+
+    /// Absent while there is no control plane.
+    pub fn unbalanced(control_planes: Vec<(NodeName, String)>) -> Option<Self> {
+        let (host, port) = (control_planes.first()?.1.clone(), API_SERVER_PORT);
+        Some(Self { host, port, aliases: Vec::new(), is_balanced: false, control_planes })
     }
 
     pub fn url(&self) -> String {

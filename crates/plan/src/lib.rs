@@ -18,17 +18,21 @@ pub use destroy::plan_destroy;
 pub use fleet::{Fleet, Group};
 pub use health::{EtcdHealth, Health, NodeHealth, assess, certificates};
 pub use intent::{
-    AgentBuild, Capabilities, Hook, HookBody, Inputs, Intent, Mission, Supply, Topology,
+    AgentBuild, Capabilities, Hook, HookBody, Inputs, Intent, Mission, Recipe, Supply, Topology,
     backup_location,
 };
-pub use inventory::{ApiEndpoint, HookDrift, Infrastructure, Inventory, Machine, Platform};
+pub use inventory::{
+    ApiEndpoint, HookDrift, Infrastructure, Inventory, Machine, Platform, PodRoutes,
+};
 pub use lint::lint;
-pub use record::{Formation, KnownHost, Memo, PinnedImage, Record, Retirement};
+pub use record::{Creation, Formation, KnownHost, Memo, PinnedImage, Record, Retirement};
 pub use refusal::Refusal;
 pub use roster::{Roster, Seat};
 pub use step::{
-    Action, ClusterAction, Draft, Impact, NodeAction, Plan, Step, StepId, Summary, Verb,
+    Action, ClusterAction, Draft, Impact, NodeAction, Oven, Plan, Step, StepId, Summary, Verb,
 };
 
 /// What `plan` and `status` say of the built-in pod networks.
-const NO_NETWORK_POLICY: &str = "the vxlan pod network enforces no NetworkPolicy";
+fn no_network_policy(spec: &kubewright_spec::Spec) -> String {
+    format!("the {} pod network enforces no NetworkPolicy", spec.network.plugin)
+}

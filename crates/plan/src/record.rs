@@ -47,6 +47,9 @@ pub struct Record {
     /// What each image that is known by a name has been found to be.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub images: BTreeMap<String, PinnedImage>,
+    /// By the provider's name for each.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub creations: BTreeMap<String, Creation>,
     /// The store takes it from its sealed part.
     #[serde(skip)]
     pub ssh_seed: Option<SshSeed>,
@@ -89,6 +92,18 @@ pub struct PinnedImage {
     pub gibibytes: u64,
 }
 
+/// A resource that cannot be tagged by the call that creates it, from before that call until it is.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Creation {
+    /// Random. It goes with the call where the cloud takes one.
+    pub token: String,
+    /// Known once the reply has come.
+    pub id: Option<String>,
+    /// The untagged resources of its kind that were there before.
+    pub strangers: BTreeSet<String>,
+    pub tags: BTreeMap<String, String>,
+}
+
 /// A change to the record that the planner or a provider asks for.
 #[derive(Debug, Clone)]
 pub enum Memo {
@@ -101,6 +116,7 @@ pub enum Memo {
     Account(String),
     CredentialHolder(Option<String>),
     Image(String, PinnedImage),
+    Creation(String, Option<Creation>),
     Members(BTreeSet<Ipv4Addr>),
     Retired(NodeName),
     /// The upgrade's point of no return.
@@ -133,6 +149,7 @@ impl Record {
             account: None,
             credential_holder: None,
             images: BTreeMap::new(),
+            creations: BTreeMap::new(),
             ssh_seed: None,
             readers: BTreeSet::new(),
         }
@@ -168,6 +185,8 @@ impl Record {
             Memo::Account(account) => self.account = Some(account),
             Memo::CredentialHolder(user) => self.credential_holder = user,
             Memo::Image(wanted, image) => drop(self.images.insert(wanted, image)),
+            Memo::Creation(name, Some(creation)) => drop(self.creations.insert(name, creation)),
+            Memo::Creation(name, None) => drop(self.creations.remove(&name)),
             Memo::Members(voters) => {
                 if let Formation::Formed { members, .. } = &mut self.formation {
                     *members = voters;

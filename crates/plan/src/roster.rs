@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kubewright_node::depot::CONTROL_PLANE_SEAT;
 use kubewright_node::{NodeName, Role};
-use kubewright_spec::{Host, Spec};
+use kubewright_spec::{Host, NodeSettings, Spec};
 use serde::{Deserialize, Serialize};
 
 /// A node's place in the cluster.
@@ -43,6 +43,15 @@ impl Seat {
     pub fn all_of(spec: &Spec) -> impl Iterator<Item = Self> {
         let pools = spec.pools.keys().map(|pool| Self::Pool(pool.to_string()));
         std::iter::once(Self::ControlPlane).chain(pools)
+    }
+
+    /// Its own over the defaults. A pool that the file has dropped has the defaults alone.
+    pub fn settings(&self, spec: &Spec) -> NodeSettings {
+        match self.pool().map(str::parse) {
+            None => spec.control_plane_settings(),
+            Some(Ok(pool)) => spec.pool_settings(&pool),
+            Some(Err(_)) => spec.node_defaults.clone(),
+        }
     }
 
     pub(crate) fn prefix(&self) -> &str {

@@ -31,6 +31,8 @@ pub enum Action<Change> {
     InstallSoftware(NodeName, Cpu),
     /// Give a live node the software of the version in the file, to be used later.
     StageSoftware(NodeName, Cpu),
+    /// Give a machine all that goes into an image.
+    Bake(Oven),
     Hook {
         name: String,
         nodes: Vec<NodeName>,
@@ -50,6 +52,15 @@ pub enum Action<Change> {
     },
     /// Tells the user of steps that can be planned only once earlier ones are done. It never runs.
     Forecast,
+}
+
+/// A temporary machine, whose disk becomes the image of a seat.
+#[derive(Debug, Clone)]
+pub struct Oven {
+    pub name: NodeName,
+    pub address: Ipv4Addr,
+    pub seat: Seat,
+    pub cpu: Cpu,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -255,6 +266,10 @@ impl<Change> Draft<Change> {
         after: impl IntoIterator<Item = StepId>,
     ) -> StepId {
         self.add(Action::Remember(memo), summary, after.into_iter().chain(self.gate))
+    }
+
+    pub fn bake(&mut self, oven: Oven, summary: Summary) -> StepId {
+        self.add(Action::Bake(oven), summary, self.gate)
     }
 
     /// Notes that a machine runs once this step is done.

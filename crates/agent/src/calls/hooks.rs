@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use kubewright_node::{Digest, HookVersion, Secret};
+use kubewright_node::{Digest, HookVersion, NodeConfig, Secret};
 
 use crate::{disk, paths, script};
 
@@ -12,12 +12,21 @@ pub(super) fn had() -> Result<BTreeMap<String, Digest>> {
 }
 
 /// A script does not run a second time because the first reply was lost.
-pub(crate) async fn run_and_note(hook: HookVersion, text: Option<Secret>) -> Result<()> {
+pub(crate) async fn run(hook: HookVersion, text: &Secret, config: &NodeConfig) -> Result<()> {
     let _lock = disk::lock().await?;
-    let mut had = had()?;
-    if let Some(text) = text.filter(|_| had.get(&hook.name) != Some(&hook.digest)) {
-        script::run("the script", text.expose(), &disk::config()?).await?;
+    if had()?.get(&hook.name) != Some(&hook.digest) {
+        script::run("the script", text.expose(), config).await?;
     }
+    write_down(hook)
+}
+
+pub(crate) async fn note(hook: HookVersion) -> Result<()> {
+    let _lock = disk::lock().await?;
+    write_down(hook)
+}
+
+fn write_down(hook: HookVersion) -> Result<()> {
+    let mut had = had()?;
     had.insert(hook.name, hook.digest);
     disk::write_json(paths::HOOKS, &had, disk::PUBLIC)
 }

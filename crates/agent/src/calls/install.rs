@@ -17,3 +17,10 @@ pub(crate) async fn install(config: &NodeConfig, parts: &[Part]) -> Result<()> {
     }
     Ok(())
 }
+
+pub(crate) async fn generalize() -> Result<()> {
+    let _lock = disk::lock().await?;
+    let standing = disk::standing()?;
+    ensure!(standing.is_none(), "this machine is a node, and cannot become an image");
+    system::generalize().await
+}

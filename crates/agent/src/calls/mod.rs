@@ -60,8 +60,11 @@ async fn answer(Call { cluster, request }: Call) -> Result<Answer> {
         Request::Install { config, parts } => install::install(&config, &parts).await,
         Request::Prepare => Box::pin(enlist::prepare_now()).await,
         Request::Enlist => Box::pin(enlist::join_now()).await,
-        Request::RunScript { hook, script } => hooks::run_and_note(hook, Some(script)).await,
-        Request::NoteHook(hook) => hooks::run_and_note(hook, None).await,
+        Request::Generalize => install::generalize().await,
+        Request::RunScript { hook, script, config } => {
+            hooks::run(hook, &script, &config.map_or_else(disk::config, |own| Ok(*own))?).await
+        }
+        Request::NoteHook(hook) => hooks::note(hook).await,
         Request::Configure { config, credentials } => {
             configure::configure(&config, &credentials).await
         }

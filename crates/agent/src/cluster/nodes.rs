@@ -30,6 +30,10 @@ fn plain(taint: &ApiTaint) -> Taint {
     }
 }
 
+pub(crate) fn pod_range(node: &Node) -> Option<ipnet::Ipv4Net> {
+    node.spec.as_ref()?.pod_cidr.as_ref()?.parse().ok()
+}
+
 pub(super) fn describe(node: &Node) -> KubernetesNode {
     let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
     let version = node.status.as_ref().and_then(|status| status.node_info.as_ref());
@@ -42,6 +46,7 @@ pub(super) fn describe(node: &Node) -> KubernetesNode {
         marks: Marks { labels: node.labels().clone(), taints: taints(node).map(plain).collect() },
         our_marks: ours.unwrap_or_default(),
         drained: node.annotations().contains_key(super::drain::DRAINED),
+        pods: pod_range(node),
     }
 }
 

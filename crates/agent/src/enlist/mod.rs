@@ -141,7 +141,7 @@ async fn finish(depot: &Depot) -> Result<()> {
 
 async fn run_hooks(scripts: &[(HookVersion, Secret)]) -> Result<()> {
     for (hook, script) in scripts {
-        hooks::run_and_note(hook.clone(), Some(script.clone())).await?;
+        hooks::run(hook.clone(), script, &disk::config()?).await?;
     }
     Ok(())
 }

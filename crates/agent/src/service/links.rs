@@ -23,7 +23,7 @@ pub(super) struct Links {
     address: Ipv4Addr,
     /// The interface that has the node's address.
     uplink: u32,
-    uplink_mtu: u32,
+    pub(super) uplink_mtu: u32,
 }
 
 /// A tunnel's hardware address follows from its node's address, so nodes need not publish it.
@@ -52,7 +52,7 @@ impl Links {
         })
     }
 
-    pub(super) fn pod_mtu(&self) -> u32 {
+    pub(super) fn tunnel_mtu(&self) -> u32 {
         self.uplink_mtu - VXLAN_OVERHEAD
     }
 
@@ -92,7 +92,7 @@ impl Links {
                 .local(self.address)
                 .port(kubewright_node::VXLAN_PORT);
             let link =
-                vxlan.learning(false).address(tunnel_mac(self.address)).mtu(self.pod_mtu()).up();
+                vxlan.learning(false).address(tunnel_mac(self.address)).mtu(self.tunnel_mtu()).up();
             self.netlink.link().add(link.build()).execute().await?;
         }
         Ok(find(&self.netlink, TUNNEL).await.context("it is gone again")?.header.index)

@@ -78,6 +78,6 @@ fn peer(node: &Node) -> Option<Peer> {
         .filter(|entry| entry.type_ == "InternalIP");
     Some(Peer {
         address: addresses.find_map(|entry| entry.address.parse().ok())?,
-        pods: node.spec.as_ref()?.pod_cidr.as_ref()?.parse().ok()?,
+        pods: cluster::nodes::pod_range(node)?,
     })
 }

@@ -1,4 +1,4 @@
-//! The pod network: a bridge on each node, and a VXLAN tunnel between the nodes.
+//! The pod network: a bridge on each node, and between the nodes a VXLAN tunnel or the cloud's routes.
 
 use std::time::Duration;
 
@@ -57,13 +57,13 @@ async fn route(
         let mut others = peers.borrow_and_update().clone();
         // A Node of this name with another address is that of the machine that this one replaces.
         if let Some(own) = others.remove(&config.name).filter(|own| own.address == config.address) {
-            links.tunnel(own, &others).await?;
+            let mut mtu = links.uplink_mtu;
+            if config.network.plugin == PodNetwork::Vxlan {
+                links.tunnel(own, &others).await?;
+                mtu = links.tunnel_mtu();
+            }
             // The node turns Ready on this file, so it comes after the routes.
-            disk::write_json(
-                paths::CNI_CONFIG,
-                &cni_config(own.pods, links.pod_mtu()),
-                disk::PUBLIC,
-            )?;
+            disk::write_json(paths::CNI_CONFIG, &cni_config(own.pods, mtu), disk::PUBLIC)?;
         }
     }
 }

@@ -19,7 +19,7 @@ use self::packages::Family;
 use crate::process::{self, systemctl};
 use crate::render::units::CONTAINERD;
 use crate::render::{ManagedFile, kubeadm, system};
-use crate::{disk, logs, script};
+use crate::{disk, logs, paths, script};
 
 /// Brings the system's settings up to date, and installs those of `parts` that are new.
 /// containerd is restarted only if something has changed, and its pods live on. Gives the files
@@ -62,6 +62,21 @@ pub(crate) async fn prepare(
         parts::install(part, config, &mut ledger).await?;
     }
     Ok(files.into_iter().map(|file| file.path).collect())
+}
+
+/// The settings may hold passwords. Each machine that boots from this disk gets its own, and runs
+/// its boot commands.
+pub(crate) async fn generalize() -> Result<()> {
+    let mut ledger = Ledger::read()?;
+    if !ledger.settings_files.is_empty() {
+        (ledger.settings, ledger.boot_commands) = (None, None);
+        ledger.save()?;
+        // An earlier try may have removed the unit.
+        let _ = systemctl(&["disable", "--now", CONTAINERD]).await;
+        write_settings(&[], &mut ledger)?;
+    }
+    disk::remove(paths::POD_RESOLV_CONF)?;
+    Family::of_this_machine()?.refresh_certificates().await
 }
 
 /// systemctl says only that the unit has failed; the reason is in the journal.

@@ -1,6 +1,6 @@
 //! The step that runs one of the user's hooks.
 
-use kubewright_node::{Failure, NodeName, Request};
+use kubewright_node::{Failure, NodeConfig, NodeName, Request};
 use kubewright_plan::{HookBody, Summary};
 use kubewright_store::Backend;
 use tokio_util::sync::CancellationToken;
@@ -9,11 +9,13 @@ use super::{Round, failed, out_of_order};
 use crate::{Error, Event, Provider};
 
 impl<P: Provider, B: Backend> Round<'_, P, B> {
-    /// Each node on which it succeeds notes that, whatever happens on the others.
+    /// Each node on which it succeeds notes that, whatever happens on the others. `config` is for a
+    /// machine that has none.
     pub(super) async fn run_hook(
         &self,
         name: &str,
         nodes: &[NodeName],
+        config: Option<&NodeConfig>,
         summary: &Summary,
         halt: &CancellationToken,
     ) -> Result<(), Error> {
@@ -25,8 +27,9 @@ impl<P: Provider, B: Backend> Round<'_, P, B> {
             HookBody::Script(script) => {
                 for node in nodes {
                     let (hook, script) = (hook.version.clone(), script.clone());
+                    let config = config.cloned().map(Box::new);
                     let outcome =
-                        self.call(node, Request::RunScript { hook, script }, summary, halt);
+                        self.call(node, Request::RunScript { hook, script, config }, summary, halt);
                     outcome.await.map_err(|error| match error {
                         Error::Step { source, .. } => failed(summary, on(node, source)),
                         other => other,

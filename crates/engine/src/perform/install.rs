@@ -56,7 +56,7 @@ impl<P: Provider, B: Backend> Round<'_, P, B> {
         self.call(node, Request::Stage { release, parts }, summary, halt).await
     }
 
-    async fn deliver(
+    pub(super) async fn deliver(
         &self,
         node: &NodeName,
         cpu: Cpu,

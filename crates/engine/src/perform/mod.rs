@@ -1,5 +1,6 @@
 //! Carries out one step.
 
+mod bake;
 mod depot;
 mod hook;
 mod install;
@@ -8,6 +9,7 @@ mod requests;
 use std::collections::BTreeMap;
 
 use futures::future::join_all;
+use futures::{FutureExt as _, TryFutureExt as _};
 use jiff::Timestamp;
 use kubewright_node::etcd::{self, EtcdId, Founding};
 use kubewright_node::{ClusterId, Cpu, Failure, FailureKind, JoinToken, NodeName, Request};
@@ -92,7 +94,8 @@ impl<'a, P: Provider, B: Backend> Round<'a, P, B> {
                 self.stage_software(node, *cpu, summary, halt).await
             }
             Action::Forecast => Err(out_of_order("a plan of its own")),
-            Action::Hook { name, nodes } => self.run_hook(name, nodes, summary, halt).await,
+            Action::Bake(oven) => Box::pin(self.bake(oven, summary, halt)).await,
+            Action::Hook { name, nodes } => self.run_hook(name, nodes, None, summary, halt).await,
             Action::Node(node, action) => {
                 let request = self.node_request(node, *action).await?;
                 if *action == NodeAction::Restore {
@@ -176,7 +179,11 @@ impl<'a, P: Provider, B: Backend> Round<'a, P, B> {
         }
         let record = &self.state().await?.record;
         let progress = &|text: &str| (self.events)(Event::Progress(summary, text));
-        let context = ChangeContext { record, progress, stop: halt };
+        let remember = &|memo| {
+            let written = self.update(|record| record.note(memo));
+            written.map_err(|error| Failure::outcome_unknown(error.to_string())).boxed_local()
+        };
+        let context = ChangeContext { record, progress, remember, stop: halt };
         let attempt = async || {
             if halt.is_cancelled() {
                 return Err(Failure::permanent("interrupted"));

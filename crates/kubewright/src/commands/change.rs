@@ -91,9 +91,13 @@ pub(super) fn runs_a_playbook<Change>(intent: &Intent, plan: &Plan<Change>) -> b
     let mut playbooks =
         intent.hooks.iter().filter(|hook| matches!(hook.body, HookBody::Playbook(_)));
     playbooks.any(|hook| {
-        plan.steps.iter().any(
-            |step| matches!(&step.action, Action::Hook { name, .. } if *name == hook.version.name),
-        )
+        plan.steps.iter().any(|step| match &step.action {
+            Action::Hook { name, .. } => *name == hook.version.name,
+            Action::Bake(oven) => {
+                intent.bake_hooks(&oven.seat).any(|own| own.version == hook.version)
+            }
+            _ => false,
+        })
     })
 }
 

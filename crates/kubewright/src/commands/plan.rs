@@ -28,6 +28,9 @@ pub(super) async fn plan(project: &Project, options: &Plan) -> Result<Exit> {
             ProviderKind::Openstack => {
                 offline(project, options, &intent, kubewright_openstack::Observation::offline(spec))
             }
+            ProviderKind::Outscale => {
+                offline(project, options, &intent, kubewright_outscale::Observation::offline(spec))
+            }
             _ => offline(project, options, &intent, Listing::new(spec, None, Waivers::default())),
         }
     } else {

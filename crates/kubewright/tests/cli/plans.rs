@@ -30,8 +30,6 @@ fn without_docker_nothing_is_made_and_the_error_says_so() {
 
 #[test]
 fn what_is_not_built_is_valid_and_refused_by_plan() {
-    let user = User::with_file(include_str!("../../../../examples/outscale-public.yaml"));
-    user.fails("plan --offline", &["the outscale provider is not built yet"]);
     for key in ["addons: {metricsServer: true}", "network: {plugin: cilium}"] {
         let user = User::with_file(format!("{FILE}{key}\n"));
         user.run("validate", 0);

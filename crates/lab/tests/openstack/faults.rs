@@ -3,6 +3,7 @@
 use std::fmt::Write as _;
 use std::time::Duration;
 
+use kubewright_lab::Ended;
 use kubewright_lab::cloud::{Faults, Throttle, When};
 
 use crate::{APPLY, SMALL, Site};
@@ -10,16 +11,8 @@ use crate::{APPLY, SMALL, Site};
 /// Kills the command when the write with this number has had its effect. False if it ends before.
 fn is_killed_at(site: &Site, command: &str, write: usize) -> bool {
     site.project.set_faults(&Faults { stall: Some(write), ..Faults::default() });
-    let mut running = site.start(command);
-    while !site.project.has_stalled() && !running.has_ended() {
-        std::thread::sleep(Duration::from_millis(50));
-    }
-    let is_killed = site.project.has_stalled();
-    if is_killed {
-        running.signal("KILL");
-    } else {
-        running.wait().output();
-    }
+    let is_killed =
+        site.start(command).kill_when(|| site.project.has_stalled()).map(Ended::output).is_none();
     site.project.set_faults(&Faults::default());
     is_killed
 }

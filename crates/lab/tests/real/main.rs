@@ -8,6 +8,7 @@ mod interruptions;
 mod neighbours;
 mod openstack;
 mod operations;
+mod outscale;
 
 use kubewright_lab::{Cluster, docker, eventually};
 

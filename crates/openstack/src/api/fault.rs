@@ -1,6 +1,5 @@
 //! A call that failed: whether to repeat it, and what to tell the user.
 
-use std::error::Error as _;
 use std::time::Duration;
 
 use kubewright_node::{Failure, FailureKind};
@@ -43,23 +42,6 @@ impl Fault {
         let cause = format!("{call} failed with {}: {}", status.as_u16(), said.trim());
         let failure = Failure { hint: hint.map(str::to_owned), ..Failure::new(kind, cause) };
         Self { status: Some(status), retry_after: None, failure }
-    }
-
-    pub(super) fn unanswered(call: &str, creates: bool, error: &reqwest::Error) -> Self {
-        let causes = std::iter::successors(error.source(), |&cause| cause.source());
-        let cause = causes.last().map_or_else(|| error.to_string(), ToString::to_string);
-        let host = error.url().map(|url| url.authority().to_owned()).unwrap_or_default();
-        let told = format!("{call} at {host} failed: {cause}");
-        let failure = if cause.contains("certificate") {
-            Failure::permanent(told).with_hint("name the cloud's CA in `cacert` or OS_CACERT")
-        } else if error.is_builder() {
-            Failure::permanent(told).with_hint("check `auth_url` or OS_AUTH_URL")
-        } else if creates && !error.is_connect() {
-            Failure::outcome_unknown(told)
-        } else {
-            Failure::transient(told).with_hint("check the address, and any proxy or VPN")
-        };
-        failure.into()
     }
 
     pub(crate) fn is(&self, status: u16) -> bool {

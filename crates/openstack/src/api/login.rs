@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use kubewright_cloud::Environment;
 use kubewright_node::Failure;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -21,10 +22,8 @@ const OLD_NAMES: [(&str, &str); 5] = [
     ("volume_endpoint_override", "block_storage_endpoint_override"),
 ];
 
-/// All that is ambient, handed in so that tests use none.
 pub struct Surroundings {
-    pub variables: BTreeMap<String, String>,
-    pub home: PathBuf,
+    pub environment: Environment,
     /// Where the client's files are looked for, in order.
     pub folders: Vec<PathBuf>,
 }
@@ -65,9 +64,7 @@ pub(crate) struct Login(BTreeMap<String, String>);
 
 impl Surroundings {
     fn variable(&self, name: &str) -> Option<&str> {
-        // An openrc that was saved with CRLF leaves that in each value.
-        let value = self.variables.get(name)?.trim_end_matches('\r');
-        (!value.is_empty()).then_some(value)
+        self.environment.variable(name)
     }
 
     fn read(&self, stem: &str, variable: Option<&str>) -> Result<File, Failure> {
@@ -94,7 +91,7 @@ impl Login {
         if let Some(cloud) = cloud {
             login.add_files(cloud, around)?;
         }
-        for name in around.variables.keys() {
+        for name in around.environment.variables.keys() {
             let Some(key) = name.strip_prefix("OS_").map(str::to_lowercase) else { continue };
             if cloud.is_none() || ADDITIONS.contains(&key.as_str()) {
                 login.add(&key, around.variable(name));
@@ -104,7 +101,7 @@ impl Login {
             if let Some(path) = login.0.get_mut(key)
                 && let Ok(rest) = Path::new(path).strip_prefix("~")
             {
-                *path = around.home.join(rest).to_string_lossy().into_owned();
+                *path = around.environment.home.join(rest).to_string_lossy().into_owned();
             }
         }
         match (login.get("auth_url"), cloud) {

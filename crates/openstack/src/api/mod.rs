@@ -8,10 +8,12 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use backon::{ExponentialBuilder, Retryable as _};
+use backon::Retryable as _;
+use kubewright_cloud::fields::Fields as _;
+use kubewright_cloud::web;
 use kubewright_node::Failure;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, RETRY_AFTER};
-use reqwest::{Certificate, Client, Identity, Method, RequestBuilder, Url, redirect};
+use reqwest::{Certificate, Client, Identity, Method, RequestBuilder, Url};
 use serde_json::Value;
 use tokio::sync::{Mutex, Semaphore};
 use tokio::time::{Instant, sleep_until};
@@ -20,19 +22,11 @@ pub(crate) use self::fault::{Fault, Tolerant};
 use self::login::Login;
 pub use self::login::Surroundings;
 pub(crate) use self::session::{Service, Session};
-use crate::fields::Fields as _;
 
 /// Stein's, the first in which a boot volume has a type.
 const COMPUTE_VERSION: &str = "compute 2.67";
 const CALLS_AT_ONCE: usize = 8;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const TIMEOUT: Duration = Duration::from_mins(2);
 const LONGEST_PAUSE: Duration = Duration::from_mins(1);
-/// The engine repeats what still fails after these.
-const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
-    .with_jitter()
-    .with_min_delay(Duration::from_millis(100))
-    .with_max_times(3);
 
 #[derive(Debug, Clone)]
 pub struct Request {
@@ -117,13 +111,7 @@ impl Api {
             contents.map_err(|error| Failure::permanent(format!("cannot read `{key}`: {error}")))
         };
         let not_pem = |key| Failure::permanent(format!("`{key}` does not name a PEM file"));
-        let mut client = Client::builder()
-            .user_agent(concat!("kubewright/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .timeout(TIMEOUT)
-            // The token would go along to any host.
-            .redirect(redirect::Policy::none())
-            .tls_danger_accept_invalid_certs(login.is_insecure());
+        let mut client = web::client().tls_danger_accept_invalid_certs(login.is_insecure());
         let authority = read("cacert")?;
         if let Some(pem) = &authority {
             let found = Certificate::from_pem_bundle(pem).ok().filter(|found| !found.is_empty());
@@ -237,7 +225,7 @@ impl Api {
             let pause = fault.retry_after.unwrap_or_default().min(LONGEST_PAUSE);
             self.resumes_at.set(self.resumes_at.get().max(Instant::now() + pause));
         };
-        Box::pin(attempt.retry(BACKOFF).when(Fault::passes).notify(hold_back)).await
+        Box::pin(attempt.retry(web::BACKOFF).when(Fault::passes).notify(hold_back)).await
     }
 
     async fn send_once(
@@ -248,7 +236,9 @@ impl Api {
     ) -> Result<(HeaderMap, Value), Fault> {
         let _turn = self.turns.acquire().await;
         sleep_until(self.resumes_at.get()).await;
-        let lost = |error| Fault::unanswered(call, creates, &error);
+        let lost = |error| {
+            web::unanswered(call, creates, &error, "name the cloud's CA in `cacert` or OS_CACERT")
+        };
         let response = http.send().await.map_err(lost)?;
         let (status, headers) = (response.status(), response.headers().clone());
         let body = response.bytes().await.map_err(lost)?;

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use kubewright_cloud::fields::Fields as _;
 use kubewright_node::Failure;
 use serde_json::Value;
 
 use super::login::Login;
-use crate::fields::Fields as _;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Service {

@@ -5,6 +5,8 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use ipnet::Ipv4Net;
+use kubewright_cloud::crews::{API, INGRESS, seat_of};
+use kubewright_cloud::fields::Fields as _;
 use kubewright_cloud::wait;
 use kubewright_engine::ChangeContext;
 use kubewright_node::{API_SERVER_PORT, Failure, NodeName};
@@ -18,8 +20,6 @@ use super::server::Server;
 use super::{Change, port};
 use crate::Openstack;
 use crate::api::{Request, Service};
-use crate::fields::Fields as _;
-use crate::layout::{API, INGRESS, seat_of};
 use crate::part::Kind;
 use crate::proposal::{Proposal, Stage};
 

@@ -1,18 +1,19 @@
 //! Security groups, with a rule for each flow.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use ipnet::Ipv4Net;
-use kubewright_plan::flows::{Flow, Party, flows};
+use kubewright_cloud::crews::{BASTION, NODES};
+use kubewright_cloud::fields::Fields as _;
+use kubewright_cloud::openings::{self, Opening, Openings, Peer, bypassing, is_balancer};
+use kubewright_plan::flows::flows;
 use kubewright_plan::{Impact, Seat, Verb};
 use serde_json::{Value, json};
 
 use super::Change;
 use crate::Listing;
 use crate::api::Service;
-use crate::fields::Fields as _;
-use crate::layout::{BASTION, NODES, WORKERS};
+use crate::layout::WORKERS;
 use crate::part::Kind;
 use crate::proposal::{Proposal, Stage};
 use crate::quota::RULES;
@@ -20,78 +21,11 @@ use crate::quota::RULES;
 /// What Neutron gives each new group: all egress, for IPv4 and IPv6.
 const FIRST_RULES: i64 = 2;
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Peer {
-    Range(Ipv4Net),
-    Group(String),
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Opening {
-    from: Peer,
-    protocol: String,
-    ports: (u16, u16),
-}
-
-impl fmt::Display for Opening {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (first, last) = self.ports;
-        let ports = if first == last { first.to_string() } else { format!("{first}-{last}") };
-        match &self.from {
-            Peer::Range(range) => write!(f, "{} {ports} from {range}", self.protocol),
-            Peer::Group(name) => write!(f, "{} {ports} from {name}", self.protocol),
-        }
-    }
-}
-
-/// By the name of their group, each with its purpose.
-type Openings = BTreeMap<String, BTreeMap<Opening, &'static str>>;
-
-fn is_balancer(party: &Party) -> bool {
-    matches!(party, Party::ApiBalancer | Party::IngressBalancer)
-}
-
-/// Those that end at a machine. Without Octavia, a load balancer's clients go straight there.
-fn machine_flows(listing: &Listing) -> BTreeSet<Flow> {
-    let all = flows(&listing.spec);
-    let direct = |flow: &Flow| -> Vec<Flow> {
-        if listing.has_octavia() || !is_balancer(&flow.from) {
-            return vec![flow.clone()];
-        }
-        let clients =
-            all.iter().filter(|other| other.to == flow.from && other.from != Party::Egress);
-        clients.map(|client| Flow { from: client.from.clone(), ..flow.clone() }).collect()
-    };
-    all.iter().filter(|flow| !is_balancer(&flow.to)).flat_map(direct).collect()
-}
-
-fn group_of(party: &Party) -> Option<String> {
-    match party {
-        Party::Nodes => Some(NODES.to_owned()),
-        Party::Seat(seat) => Some(seat.tag()),
-        Party::Bastion => Some(BASTION.to_owned()),
-        _ => None,
-    }
-}
-
 fn openings(listing: &Listing, nodes: Ipv4Net) -> Openings {
-    let mut groups = Openings::new();
-    groups.extend(listing.ways.makes_bastion.then(|| (BASTION.to_owned(), BTreeMap::new())));
-    for flow in machine_flows(listing) {
-        let from = match (&flow.from, group_of(&flow.from)) {
-            (Party::Range(range), _) => Peer::Range(range.trunc()),
-            (_, Some(group)) => {
-                groups.entry(group.clone()).or_default();
-                Peer::Group(group)
-            }
-            // A load balancer connects from addresses of the subnet that it does not tell.
-            (_, None) => Peer::Range(nodes),
-        };
-        let opening = Opening { from, protocol: flow.protocol.to_string(), ports: flow.ports };
-        if let Some(to) = group_of(&flow.to) {
-            groups.entry(to).or_default().entry(opening).or_insert(flow.purpose);
-        }
-    }
+    // Octavia has its own list of clients, and connects from addresses of the subnet that it does not tell.
+    let mut flows = bypassing(&flows(&listing.spec), |_| !listing.has_octavia());
+    flows.retain(|flow| !is_balancer(&flow.to));
+    let mut groups = openings::of(&flows, |_| Some(vec![Peer::Range(nodes)]));
     share_among_pools(listing, &mut groups);
     groups
 }

@@ -1,22 +1,20 @@
 //! All that a server is made with, and cannot be given later.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use kubewright_cloud::crews::{Berth, NODES};
+use kubewright_cloud::fields::{Fields as _, merged};
+use kubewright_cloud::first_contact::{FIRST_KEY, FirstBoot, nonce};
 use kubewright_cloud::refusal;
-use kubewright_cloud::user_data::{pack, users_part};
+use kubewright_cloud::user_data::gzip;
 use kubewright_node::{Digest, Failure};
 use kubewright_plan::{Intent, PinnedImage, Record, Refusal, Seat};
 use kubewright_spec::Size;
-use kubewright_ssh::OwnKey;
-use secrecy::ExposeSecret as _;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::server::{ADDRESS_KEY, CPU_KEY, Server, metadata};
 use crate::Listing;
 use crate::api::Service;
-use crate::fields::{Fields as _, merged};
-use crate::host_keys::{FIRST_KEY, first_key, nonce, seed_of};
-use crate::layout::{Berth, NODES};
 use crate::lookups::pick;
 use crate::part::Kind;
 
@@ -31,10 +29,7 @@ const BASTION_VOLUME: u64 = 10;
 
 #[derive(Debug, Serialize)]
 struct Boot {
-    user: String,
-    keys: Vec<String>,
-    key_pair: Option<String>,
-    cloud_init: Option<String>,
+    first: FirstBoot,
     disk_size: Option<u64>,
     disk_kind: Option<String>,
 }
@@ -50,16 +45,9 @@ pub struct Launch {
 
 impl Boot {
     fn of(listing: &Listing, intent: &Intent, berth: &Berth<'_>) -> Self {
-        let (ssh, disk) = (&listing.spec.access.ssh, &berth.settings.disk);
+        let disk = &berth.settings.disk;
         Self {
-            user: listing.user().to_owned(),
-            keys: ssh.authorized_keys.iter().map(|key| key.trim().to_owned()).collect(),
-            key_pair: ssh.key_pair.clone(),
-            cloud_init: berth
-                .seat
-                .as_ref()
-                .and_then(|seat| intent.cloud_init(seat))
-                .map(str::to_owned),
+            first: FirstBoot::of(intent, berth, listing.user()),
             disk_size: disk.size.map(Size::gibibytes),
             disk_kind: disk.kind.clone(),
         }
@@ -114,9 +102,7 @@ impl Launch {
     ) -> Result<Self, Refusal> {
         let (name, names, boot) =
             (berth.name.as_str(), &listing.names, Boot::of(listing, intent, berth));
-        if pack(boot.cloud_init.as_deref().map(users_part)).len() + boot.keys.concat().len()
-            > MOST_USER_DATA
-        {
+        if boot.first.size(|text| gzip(text).len()) > MOST_USER_DATA {
             let message =
                 "`cloudInit` is too large for Nova, which takes about 47 kB after packing";
             return Err(refusal(message, "put large contents in `files`"));
@@ -163,26 +149,10 @@ impl Launch {
 
     /// With the secrets, which no plan holds.
     pub(crate) fn body(&self, record: &Record) -> Result<Value, Failure> {
-        let (seed, nonce, boot) = (seed_of(record)?, nonce(), &self.boot);
-        let host_key = first_key(seed, &nonce);
-        let keys = [&[OwnKey::new(seed).public()], &boot.keys[..]].concat();
-        let ours = json!({
-            "user": {"name": boot.user},
-            "ssh_authorized_keys": keys,
-            "ssh_deletekeys": true,
-            "ssh_keys": {
-                "ed25519_private": host_key.private().expose_secret(),
-                "ed25519_public": host_key.public(),
-            },
-            // It comes after the user's part, whose lists it adds to.
-            "merge_how": "dict(no_replace,recurse_dict,recurse_list)+list(append)+str()",
-        });
-        let ours = format!("#cloud-config\n{ours}");
-        let parts = boot.cloud_init.as_deref().map(users_part).into_iter();
-        let mut body = self.body.clone();
-        body["server"]["metadata"][FIRST_KEY] = nonce.into();
+        let (nonce, mut body) = (nonce(), self.body.clone());
         body["server"]["user_data"] =
-            BASE64_STANDARD.encode(pack(parts.chain([users_part(&ours)]))).into();
+            BASE64_STANDARD.encode(gzip(&self.boot.first.user_data(record, &nonce)?)).into();
+        body["server"]["metadata"][FIRST_KEY] = nonce.into();
         Ok(body)
     }
 }

@@ -5,6 +5,7 @@ use std::net::Ipv4Addr;
 
 use futures::future::{try_join_all, try_join3};
 use ipnet::Ipv4Net;
+use kubewright_cloud::fields::{Fields as _, agrees, differences, keys_of, merged};
 use kubewright_engine::ChangeContext;
 use kubewright_node::Failure;
 use kubewright_plan::{Impact, Summary, Verb};
@@ -12,7 +13,6 @@ use serde_json::{Value, json};
 
 use super::Change;
 use crate::api::{Api, Fault, Request, Service, Tolerant as _};
-use crate::fields::{Fields as _, agrees, differences, keys_of, merged};
 use crate::part::{Kind, Part, Resource};
 use crate::proposal::{Proposal, Stage};
 use crate::{Listing, Openstack};

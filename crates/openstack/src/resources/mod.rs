@@ -9,13 +9,14 @@ pub(crate) mod port;
 pub(crate) mod server;
 pub(crate) mod tags;
 
+use kubewright_cloud::fields::Fields as _;
+use kubewright_cloud::first_contact::Greeting;
+use kubewright_cloud::unfinished;
 use kubewright_engine::ChangeContext;
-use kubewright_node::{Failure, FailureKind};
+use kubewright_node::Failure;
 use serde_json::{Value, json};
 
 use crate::api::Request;
-use crate::fields::Fields as _;
-use crate::host_keys::Greeting;
 use crate::part::{Kind, Resource};
 use crate::{Openstack, controller};
 
@@ -108,13 +109,5 @@ impl Openstack {
             outcome.map_err(|failure| if earlier > 0 { unfinished(failure) } else { failure })?;
         }
         Ok(())
-    }
-}
-
-/// After a part of a step has been done, only a new listing tells what is left.
-fn unfinished(failure: Failure) -> Failure {
-    match failure.kind {
-        FailureKind::Transient => Failure { kind: FailureKind::OutcomeUnknown, ..failure },
-        _ => failure,
     }
 }

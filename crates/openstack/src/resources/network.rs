@@ -1,12 +1,12 @@
 //! The cluster's own network, its subnet, and the router to the external network.
 
+use kubewright_cloud::crews::NODES;
+use kubewright_cloud::fields::Fields as _;
 use serde_json::{Value, json};
 
 use super::Change;
 use crate::Listing;
 use crate::api::Service;
-use crate::fields::Fields as _;
-use crate::layout::NODES;
 use crate::part::Kind;
 use crate::proposal::{Proposal, Stage};
 

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use kubewright_cloud::crews::Berth;
+use kubewright_cloud::fields::Fields as _;
 use kubewright_spec::NetworkPlugin;
 use serde_json::{Value, json};
 
 use super::firewall::groups_of;
 use super::server::ADDRESS_KEY;
-use crate::fields::Fields as _;
-use crate::layout::Berth;
 use crate::lookups::pick;
 use crate::part::Kind;
 use crate::proposal::{Proposal, Stage};

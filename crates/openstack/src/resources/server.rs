@@ -1,11 +1,14 @@
 //! Servers, with their key pair and the group that keeps control planes apart.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
+use kubewright_cloud::crews::{Berth, NODES, Spread, seat_of};
+use kubewright_cloud::fields::Fields as _;
+use kubewright_cloud::first_contact::FIRST_KEY;
 use kubewright_cloud::tags::{Retagging, Tags, signed};
-use kubewright_cloud::{refusal, wait};
+use kubewright_cloud::{OWNER_KEY, refusal, wait};
 use kubewright_engine::ChangeContext;
 use kubewright_node::Failure;
 use kubewright_plan::{Impact, Intent, Seat, Verb};
@@ -15,10 +18,7 @@ use serde_json::{Value, json};
 use super::launch::Launch;
 use super::{Change, tags};
 use crate::api::{Service, Tolerant as _};
-use crate::fields::Fields as _;
-use crate::host_keys::FIRST_KEY;
-use crate::layout::{Berth, NODES, seat_of};
-use crate::part::{Kind, OWNER_KEY, Part, Resource};
+use crate::part::{Kind, Part, Resource, title};
 use crate::proposal::{Proposal, Stage};
 use crate::quota::{self, CORES, DISK, MEMORY};
 use crate::{Listing, Openstack};
@@ -80,7 +80,7 @@ impl<'a> Server<'a> {
 fn fault(server: &Value) -> Option<String> {
     (server["status"] == "ERROR").then(|| {
         let said = server["fault"]["message"].as_str().unwrap_or("Nova gives no reason");
-        format!("the server {} is in ERROR: {}", server.title(), said.trim())
+        format!("the server {} is in ERROR: {}", title(server), said.trim())
     })
 }
 
@@ -117,7 +117,7 @@ pub(crate) fn metadata(listing: &Listing, berth: &Berth<'_>) -> Tags {
 
 pub(crate) fn propose(proposal: &mut Proposal<'_>) {
     let (listing, intent) = (proposal.listing, proposal.intent);
-    let mut spread = Spread::of(listing);
+    let mut spread = Spread::of(listing.servers().map(|own| (own.name(), own.zone())));
     let (mut launches, mut launches_control_plane) = (false, false);
     for berth in proposal.berths {
         let part = Kind::Server.named(berth.name.as_str());
@@ -141,30 +141,6 @@ pub(crate) fn propose(proposal: &mut Proposal<'_>) {
     }
     key_pair(proposal, launches);
     group(proposal, launches_control_plane);
-}
-
-/// How many nodes each seat has in each zone.
-struct Spread(BTreeMap<(Option<Seat>, String), usize>);
-
-impl Spread {
-    fn of(listing: &Listing) -> Self {
-        let mut counts = BTreeMap::new();
-        for server in listing.servers() {
-            let seat = seat_of(server.name());
-            // A spare will go, and the node that it stands in for takes the zone that was left.
-            if seat.as_ref().is_none_or(|seat| seat.spare().as_str() != server.name()) {
-                *counts.entry((seat, server.zone().to_owned())).or_default() += 1;
-            }
-        }
-        Self(counts)
-    }
-
-    fn next<'a>(&mut self, berth: &Berth<'_>, zones: &'a [String]) -> Option<&'a str> {
-        let key = |zone: &String| (berth.seat.clone(), zone.clone());
-        let zone = zones.iter().min_by_key(|zone| self.0.get(&key(zone)))?;
-        *self.0.entry(key(zone)).or_default() += 1;
-        Some(zone)
-    }
 }
 
 /// Nothing is removed for a replacement that could not be made.

@@ -1,11 +1,11 @@
 //! The user's tags: as metadata on servers, and as `KEY=VALUE` tags on all else that takes them.
 
+use kubewright_cloud::fields::Fields as _;
 use kubewright_cloud::tags::{Retagging, Tags, signed};
 use serde_json::{Value, json};
 
 use crate::Listing;
 use crate::api::{Request, Service};
-use crate::fields::Fields as _;
 use crate::part::Kind;
 
 const LONGEST: usize = 255;

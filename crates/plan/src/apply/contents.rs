@@ -48,6 +48,7 @@ impl<I: Infrastructure> Planner<'_, I> {
             let summary = Summary::new(Verb::Wait, "addon", Addon::Coredns);
             self.through(&api, ClusterAction::AwaitDns, summary, coredns)
         });
+        self.forecast_routes(survey);
         self.hooks(HookStage::AfterReady, &self.staying(), |node| {
             ready[node].iter().chain(&dns).chain(&api.formed).copied().collect()
         });
@@ -75,7 +76,7 @@ impl<I: Infrastructure> Planner<'_, I> {
     }
 
     pub(super) fn has_pod_network(&self) -> bool {
-        self.intent.network().plugin == PodNetwork::Vxlan
+        self.intent.network().plugin != PodNetwork::External
     }
 
     /// Gives the steps after which the node has its labels and taints, and takes pods.

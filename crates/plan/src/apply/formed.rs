@@ -23,6 +23,7 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
             return;
         };
         self.remove_dead_members(etcd);
+        self.route_pods(survey);
         self.join_control_planes(survey);
         // One that stayed behind would be older than the kubelets, and two cannot restart safely.
         if self.has_older_control_plane() || !self.due(Role::ControlPlane).is_empty() {

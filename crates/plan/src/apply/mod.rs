@@ -13,17 +13,18 @@ mod members;
 mod preparation;
 mod restarts;
 mod restore;
+mod routes;
 mod upgrade;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use kubewright_node::etcd::Membership;
-use kubewright_node::{Fact, HostKind, NodeConfig, NodeName, NodeReport, Phase, PodNetwork, Role};
+use kubewright_node::{Fact, HostKind, NodeConfig, NodeName, NodeReport, Phase, Role};
 
 use crate::{
-    Action, Draft, Formation, Infrastructure, Intent, Inventory, NO_NETWORK_POLICY, NodeAction,
-    Plan, Record, Seat, StepId, Summary, Topology,
+    Action, Draft, Formation, Infrastructure, Intent, Inventory, NodeAction, Plan, Record, Seat,
+    StepId, Summary, Topology, no_network_policy,
 };
 
 /// How far `apply` goes.
@@ -183,12 +184,10 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
         let is_new = matches!(self.formation(), Formation::Unformed | Formation::Founding(_));
         let has_policies =
             self.inventory.survey().is_some_and(|survey| survey.has_network_policies);
-        match self.intent.network().plugin {
-            PodNetwork::Vxlan if is_new || has_policies => self.draft.warn(NO_NETWORK_POLICY),
-            PodNetwork::External if is_new => {
-                self.draft.warn("nodes are not Ready until you install a pod network");
-            }
-            PodNetwork::Vxlan | PodNetwork::External => {}
+        if !self.has_pod_network() && is_new {
+            self.draft.warn("nodes are not Ready until you install a pod network");
+        } else if self.has_pod_network() && (is_new || has_policies) {
+            self.draft.warn(no_network_policy(&self.intent.spec));
         }
         for entry in self.record.iter().flat_map(|record| &record.journal) {
             self.draft.warn(format!(

@@ -28,19 +28,20 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Vec<Hook> {
     let mut hooks = Vec::new();
     for (index, hook) in spec.hooks.iter().enumerate() {
         let key = KeyPath::from(["hooks"]).index(index);
-        if hook.when == HookStage::Bake {
-            let hint = "use `before-join` or `after-ready`";
-            reader.refuse(&key.key("when"), "`bake` hooks are not built yet", hint);
-        }
         let Some((body, digest)) = body(reader, &key, hook) else { continue };
         let takes =
             |role| hook.roles.contains(&role) || (hook.roles.is_empty() && hook.pools.is_empty());
         let pools =
             spec.pools.keys().filter(|pool| takes(Role::Worker) || hook.pools.contains(pool));
-        let seats = pools
+        let seats: BTreeSet<_> = pools
             .map(|pool| Seat::Pool(pool.to_string()))
             .chain(takes(Role::ControlPlane).then_some(Seat::ControlPlane))
             .collect();
+        let is_baked = |seat: &Seat| seat.settings(spec).bake_image == Some(true);
+        if hook.when == HookStage::Bake && !seats.iter().any(is_baked) {
+            let message = "this hook would never run, since none of its nodes has `bakeImage`";
+            reader.refuse(&key.key("when"), message, "set `bakeImage: true`, or use `before-join`");
+        }
         let version = HookVersion { name: hook.name.clone(), digest };
         hooks.push(Hook { version, stage: hook.when, body, seats });
     }

@@ -2,6 +2,7 @@
 
 mod access;
 mod backups;
+mod baking;
 mod charter;
 mod components;
 mod hooks;
@@ -21,6 +22,7 @@ use kubewright_node::{
 use kubewright_spec::{ClusterFile, KeyPath, NetworkPlugin, Problem, Spec};
 
 pub use self::backups::backup_location;
+pub use self::baking::Recipe;
 pub use self::hooks::{Hook, HookBody};
 use self::inputs::Reader;
 pub use self::inputs::{AgentBuild, Inputs};
@@ -205,10 +207,10 @@ impl Intent {
 
     pub fn network(&self) -> Network {
         let network = &self.spec.network;
-        let plugin = if network.plugin == NetworkPlugin::Vxlan {
-            PodNetwork::Vxlan
-        } else {
-            PodNetwork::External
+        let plugin = match network.plugin {
+            NetworkPlugin::Vxlan => PodNetwork::Vxlan,
+            NetworkPlugin::CloudRoutes => PodNetwork::CloudRoutes,
+            _ => PodNetwork::External,
         };
         Network { pods: network.pods, services: network.services, plugin }
     }
@@ -234,8 +236,21 @@ impl Intent {
 
     /// With nothing in it that differs between the seat's nodes, or changes as nodes come and go.
     fn seat_config(&self, record: &Record, topology: &Topology, seat: &Seat) -> NodeConfig {
-        let SeatIntent { files, system, .. } = &self.seats[seat];
         let for_controller = topology.controller_files.iter().filter(|_| seat.pool().is_none());
+        NodeConfig {
+            files: self.seats[seat].files.iter().chain(for_controller).cloned().collect(),
+            control_plane: (seat.role() == Role::ControlPlane).then(|| ControlPlane {
+                certificate_names: self.certificate_names(&topology.api),
+                backups: self.backups(record, topology),
+                ..self.control_plane.clone()
+            }),
+            ..self.system_config(record, seat)
+        }
+    }
+
+    /// Enough to install a machine's software.
+    fn system_config(&self, record: &Record, seat: &Seat) -> NodeConfig {
+        let system = &self.seats[seat].system;
         NodeConfig {
             format: NodeConfig::FORMAT,
             cluster: record.id.clone(),
@@ -248,14 +263,10 @@ impl Intent {
             network: self.network(),
             api_servers: Vec::new(),
             kubelet: self.kubelet.clone(),
-            files: files.iter().chain(for_controller).cloned().collect(),
+            files: Vec::new(),
             system: (record.sandbox_image.clone())
                 .map(|sandbox_image| System { sandbox_image, ..system.clone() }),
-            control_plane: (seat.role() == Role::ControlPlane).then(|| ControlPlane {
-                certificate_names: self.certificate_names(&topology.api),
-                backups: self.backups(record, topology),
-                ..self.control_plane.clone()
-            }),
+            control_plane: None,
         }
     }
 

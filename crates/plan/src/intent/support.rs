@@ -173,14 +173,26 @@ pub(super) fn check_keys(reader: &mut Reader<'_>, provider: &Capabilities) {
     }
 
     let plugin = reader.file.spec.network.plugin;
-    if !matches!(plugin, NetworkPlugin::Vxlan | NetworkPlugin::None) {
-        let key = KeyPath::from(["network", "plugin"]);
+    if reader.file.spec.network.route_services
+        && plugin != NetworkPlugin::CloudRoutes
+        && provider.honours("network.routeServices")
+    {
+        let key = KeyPath::from(["network", "routeServices"]);
         reader.refuse(
             &key,
-            format!("the {plugin} pod network is not built yet"),
-            "use `vxlan` or `none`",
+            "`routeServices` needs `plugin: cloud-routes`",
+            "set that, or remove this",
         );
     }
+    let message = match plugin {
+        NetworkPlugin::Vxlan | NetworkPlugin::None => return,
+        NetworkPlugin::CloudRoutes if provider.honours("network.routeServices") => return,
+        NetworkPlugin::CloudRoutes if provider.outside_clouds => {
+            format!("the {plugin} pod network is not supported on the {kind} provider")
+        }
+        _ => format!("the {plugin} pod network is not built yet on the {kind} provider"),
+    };
+    reader.refuse(&KeyPath::from(["network", "plugin"]), message, "use `vxlan` or `none`");
 }
 
 fn controller_key(addons: &Addons) -> Option<&Credentials> {

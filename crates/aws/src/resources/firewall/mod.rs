@@ -93,7 +93,7 @@ impl Opening {
 
 fn group_name(party: &Party) -> Option<String> {
     Some(match party {
-        Party::Range(_) | Party::Egress => return None,
+        Party::Range(_) | Party::Egress | Party::Network => return None,
         Party::Nodes => NODES.to_owned(),
         Party::Seat(seat) => seat.tag(),
         Party::Bastion => BASTION.to_owned(),

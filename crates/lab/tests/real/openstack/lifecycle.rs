@@ -74,8 +74,9 @@ fn nodes_are_as_the_cloud_and_the_file_say(site: &Site) {
     let networks = site.all("network", "/v2.0/networks?router:external=false", "networks");
     let mtu = user.kubectl(&["exec", "client", "--", "cat", "/sys/class/net/eth0/mtu"]).output();
     assert_eq!((&networks[0]["mtu"], mtu.trim()), (&json!(1450), "1400"));
-    let seen =
-        user.kubewright("ssh workers-1 -- cat /srv/early /home/deploy/.ssh/authorized_keys").output();
+    let seen = user
+        .kubewright("ssh workers-1 -- cat /srv/early /home/deploy/.ssh/authorized_keys")
+        .output();
     assert!(seen.starts_with("ü\n") && seen.contains("theirs"), "{seen}");
     let api = site.floating_ip("api");
     let by_name = format!("--tls-server-name={api}.dns.example.com");

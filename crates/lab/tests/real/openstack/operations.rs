@@ -1,7 +1,5 @@
 //! Small clusters, through the other ways in and the other operations.
 
-use std::time::Duration;
-
 use kubewright_lab::cloud::Faults;
 use kubewright_lab::{docker, eventually};
 use serde_json::{Value, json};
@@ -89,12 +87,8 @@ fn soak_behind_a_bastion_a_cluster_is_upgraded_rolled_mended_and_restored() {
 fn kill_at_each_write_of_a_greeting(site: &Site) {
     for write in [1, 2] {
         site.project.set_faults(&Faults { stall: Some(write), ..Faults::default() });
-        let mut running = site.user.start("apply --yes");
-        while !site.project.has_stalled() {
-            assert!(!running.has_ended(), "{}", running.wait().stderr);
-            std::thread::sleep(Duration::from_millis(100));
-        }
-        running.signal("KILL");
+        let ended = site.user.start("apply --yes").kill_when(|| site.project.has_stalled());
+        assert_eq!(ended.map(|own| own.stderr), None);
     }
     site.project.set_faults(&Faults::default());
 }

@@ -1,3 +1,4 @@
+use kubewright_cloud::Environment;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -32,7 +33,10 @@ fn find(
         variables.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect();
     Login::find(
         cloud,
-        &Surroundings { variables, home: "/home/ops".into(), folders: vec![folder.path().into()] },
+        &Surroundings {
+            environment: Environment { variables, home: "/home/ops".into() },
+            folders: vec![folder.path().into()],
+        },
     )
 }
 

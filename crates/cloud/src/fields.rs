@@ -1,22 +1,14 @@
-//! Reads the APIs' JSON, in which a field may be absent, null or empty to the same effect.
+//! Reads a cloud's JSON, in which a field may be absent, null or empty to the same effect.
 
 use serde_json::Value;
 
-pub(crate) trait Fields {
+pub trait Fields {
     fn text(&self, key: &str) -> &str;
     fn list(&self, key: &str) -> &[Value];
     fn number(&self, key: &str) -> i64;
 
     fn texts(&self, key: &str) -> impl Iterator<Item = &str> {
         self.list(key).iter().filter_map(Value::as_str)
-    }
-
-    /// As the user can look it up.
-    fn title(&self) -> String {
-        match self.text("name") {
-            "" => self.text("id").to_owned(),
-            name => format!("{name} ({})", self.text("id")),
-        }
     }
 }
 
@@ -35,7 +27,7 @@ impl Fields for Value {
 }
 
 /// Lists are sets, and an object may have more than is wanted.
-pub(crate) fn agrees(found: &Value, wanted: &Value) -> bool {
+pub fn agrees(found: &Value, wanted: &Value) -> bool {
     match wanted {
         Value::Array(wanted) => {
             let found = found.as_array().map_or(&[][..], Vec::as_slice);
@@ -48,20 +40,20 @@ pub(crate) fn agrees(found: &Value, wanted: &Value) -> bool {
 }
 
 /// The wanted fields that differ. Absent if none does.
-pub(crate) fn differences(found: &Value, wanted: &Value) -> Option<Value> {
+pub fn differences(found: &Value, wanted: &Value) -> Option<Value> {
     let mut fields = wanted.as_object()?.clone();
     fields.retain(|key, value| !agrees(&found[key], value));
     (!fields.is_empty()).then_some(Value::Object(fields))
 }
 
-pub(crate) fn merged(mut first: Value, second: Value) -> Value {
+pub fn merged(mut first: Value, second: Value) -> Value {
     if let (Some(first), Value::Object(second)) = (first.as_object_mut(), second) {
         first.extend(second);
     }
     first
 }
 
-pub(crate) fn keys_of(fields: &Value) -> String {
+pub fn keys_of(fields: &Value) -> String {
     let keys = fields.as_object().into_iter().flat_map(serde_json::Map::keys);
     keys.map(String::as_str).collect::<Vec<_>>().join(", ")
 }

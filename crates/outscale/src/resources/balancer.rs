@@ -1,0 +1,161 @@
+//! The load balancers for the API and for ingress.
+
+use std::collections::BTreeSet;
+
+use kubewright_cloud::crews::{API, INGRESS, seat_of};
+use kubewright_cloud::fields::{Fields as _, agrees, merged};
+use kubewright_node::API_SERVER_PORT;
+use kubewright_plan::{Impact, Refusal, Seat, Verb};
+use kubewright_spec::Exposure;
+use serde_json::{Value, json};
+
+use super::Change;
+use crate::Listing;
+use crate::api::{Request, request};
+use crate::layout::Crew;
+use crate::part::{Kind, Resource};
+use crate::proposal::{Proposal, Stage};
+
+const LONGEST_NAME: usize = 32;
+const WITHOUT_API: &str = "a load balancer in the public cloud would admit everybody, so the API has none: each control plane serves it on port 6443, and the kubeconfig has a context for each";
+
+struct Wish<'a> {
+    name: &'a str,
+    exposure: Exposure,
+    /// Its own port, and that of its backends.
+    ports: Vec<(u16, u16)>,
+    check: Value,
+    seats: &'a [Seat],
+}
+
+pub(crate) fn propose(proposal: &mut Proposal<'_>) {
+    let ways = &proposal.listing.ways;
+    if proposal.listing.balances_api() {
+        let check = json!({"Protocol": "HTTPS", "Port": API_SERVER_PORT, "Path": "/readyz"});
+        let ports = vec![(ways.api_port, API_SERVER_PORT)];
+        balancer(
+            proposal,
+            &Wish { name: API, exposure: ways.api, ports, check, seats: &[Seat::ControlPlane] },
+        );
+    } else {
+        proposal.warnings.insert(WITHOUT_API.to_owned());
+    }
+    if let Some(exposure) = ways.ingress_balancer {
+        let check = json!({"Protocol": "TCP", "Port": ways.ingress_ports.first()});
+        let ports = ways.ingress_ports.iter().map(|&port| (port, port)).collect();
+        balancer(
+            proposal,
+            &Wish { name: INGRESS, exposure, ports, check, seats: &ways.ingress_seats },
+        );
+    }
+}
+
+fn listener((own, backend): (u16, u16)) -> Value {
+    json!({"LoadBalancerPort": own, "LoadBalancerProtocol": "TCP", "BackendPort": backend, "BackendProtocol": "TCP"})
+}
+
+/// It lies in one subnet, and serves every subregion from there.
+fn placement(listing: &Listing, wish: &Wish<'_>) -> Result<Value, Refusal> {
+    let crew =
+        Crew { seat: Some(&Seat::ControlPlane), settings: &listing.spec.control_plane_settings() };
+    let zone = listing.zones_of(crew).into_iter().next().unwrap_or_default();
+    if !listing.has_net() {
+        return Ok(json!({"SubregionNames": [zone]}));
+    }
+    let is_public = wish.exposure == Exposure::Public;
+    let borrowed = listing.borrowed_subnets(is_public).next().map(|own| own.id.as_str());
+    let subnet =
+        borrowed.map_or_else(|| listing.subnet_in(is_public || listing.makes_net(), &zone), Ok)?;
+    Ok(json!({
+        "Subnets": [subnet],
+        "LoadBalancerType": if is_public { "internet-facing" } else { "internal" },
+        "SecurityGroups": [listing.id_of(&Kind::Firewall.named(wish.name))],
+    }))
+}
+
+fn on(balancer: &Resource, action: &str, fields: Value) -> Request {
+    request(action, merged(json!({"LoadBalancerName": balancer.id}), fields))
+}
+
+pub(crate) fn dismissal(balancer: &Resource, vms: &[&str]) -> Request {
+    on(balancer, "UnlinkLoadBalancerBackendMachines", json!({"BackendVmIds": vms}))
+}
+
+fn balancer(proposal: &mut Proposal<'_>, wish: &Wish<'_>) {
+    let (listing, part) = (proposal.listing, Kind::Balancer.named(wish.name));
+    let Some(place) = proposal.vet(placement(listing, wish)) else { return };
+    let is_other_type = |own: &&Resource| {
+        listing.has_net() && own.fields["LoadBalancerType"] != place["LoadBalancerType"]
+    };
+    if let Some(found) = listing.find(&part).filter(is_other_type).filter(|own| !own.is_going()) {
+        let summary = part.summary(Verb::Delete, format!("it is not {}", wish.exposure));
+        proposal.clear(found, summary.with_impact(Impact::Destructive));
+    }
+    let listeners: Vec<_> = wish.ports.iter().copied().map(listener).collect();
+    let body = json!({"LoadBalancerName": listing.names.within(LONGEST_NAME, wish.name), "Listeners": listeners});
+    let Some(found) = proposal.ensure(
+        Stage::Machines,
+        &part,
+        wish.exposure.to_string(),
+        merged(body, place.clone()),
+    ) else {
+        return;
+    };
+
+    let mut mend =
+        |detail: &str, request| proposal.mend(Stage::Wiring, &part, detail, vec![request]);
+    let present = found.fields.list("Listeners");
+    let stale = present.iter().filter(|own| !listeners.iter().any(|wanted| agrees(own, wanted)));
+    let stale: Vec<_> = stale.map(|own| &own["LoadBalancerPort"]).collect();
+    if !stale.is_empty() {
+        mend(
+            &format!("drop the ports {}", json!(stale)),
+            on(found, "DeleteLoadBalancerListeners", json!({"LoadBalancerPorts": stale})),
+        );
+    }
+    let missing: Vec<_> =
+        listeners.iter().filter(|wanted| !present.iter().any(|own| agrees(own, wanted))).collect();
+    if !missing.is_empty() {
+        mend("listeners", on(found, "CreateLoadBalancerListeners", json!({"Listeners": missing})));
+    }
+    // The quickest that Outscale allows.
+    let timing =
+        json!({"CheckInterval": 5, "Timeout": 4, "HealthyThreshold": 2, "UnhealthyThreshold": 2});
+    let settings = [
+        ("HealthCheck", "health check", merged(wish.check.clone(), timing)),
+        ("SecurityGroups", "security groups", place["SecurityGroups"].clone()),
+    ];
+    for (key, detail, wanted) in settings {
+        if !wanted.is_null() && !agrees(&found.fields[key], &wanted) {
+            mend(detail, on(found, "UpdateLoadBalancer", json!({key: wanted})));
+        }
+    }
+    backends(proposal, found, wish.seats);
+}
+
+/// A node that is to leave serves until it has been drained.
+fn backends(proposal: &mut Proposal<'_>, balancer: &Resource, seats: &[Seat]) {
+    let (listing, part) = (proposal.listing, &balancer.part);
+    let mut linked: BTreeSet<_> = balancer.fields.texts("BackendVmIds").collect();
+    let wanted = listing.vms().filter(|own| {
+        !own.0.is_going() && seat_of(own.name()).is_some_and(|seat| seats.contains(&seat))
+    });
+    let missing = wanted.filter(|own| !linked.remove(own.0.id.as_str()));
+    let (names, ids): (Vec<_>, Vec<_>) = missing.map(|own| (own.name(), &own.0.id)).unzip();
+    if !ids.is_empty() {
+        let link = on(balancer, "LinkLoadBalancerBackendMachines", json!({"BackendVmIds": ids}));
+        proposal.mend(Stage::Wiring, part, format!("take in {}", names.join(", ")), vec![link]);
+    }
+    // Outscale drops a VM that has gone by itself, and takes no call about it.
+    let stale: Vec<_> = listing
+        .anybodys(Kind::Vm)
+        .map(|own| own.id.as_str())
+        .filter(|id| linked.contains(id))
+        .collect();
+    if !stale.is_empty() {
+        let summary = part
+            .summary(Verb::Update, format!("take out {}", stale.join(", ")))
+            .with_impact(Impact::Disruptive);
+        proposal.add(Stage::Trim, part, Change::Calls(vec![dismissal(balancer, &stale)]), summary);
+    }
+}

@@ -1,0 +1,254 @@
+//! All that a VM is made with, and cannot be given later.
+
+use std::collections::BTreeSet;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use kubewright_cloud::baking::{Bake, is_oven};
+use kubewright_cloud::crews::{Berth, NODES};
+use kubewright_cloud::first_contact::{FIRST_KEY, FirstBoot};
+use kubewright_cloud::refusal;
+use kubewright_cloud::tags::Tags;
+use kubewright_node::{Digest, Failure};
+use kubewright_plan::{Intent, PinnedImage, Record, Refusal};
+use kubewright_spec::Size;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::firewall::groups_of;
+use super::vm::{self, Vm};
+use crate::Listing;
+use crate::part::{Kind, Part};
+
+const IMAGE_KEY: &str = "kubewright.image";
+const BOOT_KEY: &str = "kubewright.boot";
+/// Outscale takes 500 KiB of Base64. The rest is for our own part.
+const MOST_USER_DATA: usize = 370_000;
+const USUAL_DISK: u64 = 50;
+/// For a bastion and an oven.
+const SMALL_DISK: u64 = 10;
+const LARGEST_DISK: u64 = 14_901;
+const MOST_IOPS: u64 = 13_000;
+const IOPS_FOR_A_GIB: u64 = 300;
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Disk {
+    pub(crate) size: u64,
+    kind: String,
+    pub(crate) iops: Option<u64>,
+}
+
+#[derive(Debug)]
+pub struct Launch {
+    pub(crate) part: Part,
+    body: Value,
+    first: FirstBoot,
+    tags: Tags,
+    pub(crate) disk: Disk,
+}
+
+impl Disk {
+    fn of(berth: &Berth<'_>, image: &PinnedImage) -> Self {
+        let (disk, usual) =
+            (&berth.settings.disk, if berth.seat.is_some() { USUAL_DISK } else { SMALL_DISK });
+        Self {
+            size: disk.size.map_or(usual.max(image.gibibytes), Size::gibibytes),
+            kind: disk.kind.clone().unwrap_or("gp2".to_owned()),
+            iops: disk.iops.map(u64::from),
+        }
+    }
+
+    fn check(&self, least: u64) -> Result<(), Refusal> {
+        let Self { size, kind, iops } = self;
+        let most = MOST_IOPS.min(size * IOPS_FOR_A_GIB);
+        let (message, hint) = match (kind.as_str(), iops) {
+            _ if !(least..=LARGEST_DISK).contains(size) => (
+                format!("a disk for this image cannot have {size} GiB"),
+                format!("give `disk.size` from {least}Gi to {LARGEST_DISK}Gi"),
+            ),
+            ("standard" | "gp2", None) => return Ok(()),
+            ("io1", Some(iops)) if *iops <= most => return Ok(()),
+            ("io1", _) => (
+                "an io1 disk needs its `iops`".to_owned(),
+                format!("give at most {most} for {size} GiB"),
+            ),
+            ("standard" | "gp2", _) => {
+                (format!("a {kind} disk takes no `iops`"), "use `type: io1`".to_owned())
+            }
+            _ => (
+                format!("Outscale has no type of disk `{kind}`"),
+                "there is standard, gp2 and io1".to_owned(),
+            ),
+        };
+        Err(refusal(message, hint))
+    }
+}
+
+/// What a VM keeps of how it was made.
+fn notes(
+    listing: &Listing,
+    intent: &Intent,
+    berth: &Berth<'_>,
+    base: &PinnedImage,
+) -> [(&'static str, String); 2] {
+    let image = listing
+        .bake_of(intent, berth)
+        .map_or(base.id.clone(), |own| own.recipe.lineage.to_string());
+    let boot = Digest::of(&(FirstBoot::of(intent, berth, listing.user()), Disk::of(berth, base)));
+    [(IMAGE_KEY, image), (BOOT_KEY, boot.to_string())]
+}
+
+impl Listing {
+    pub(crate) fn pin_of(&self, berth: &Berth<'_>) -> Option<&PinnedImage> {
+        Some(&self.lookups.images.get(berth.settings.image.as_ref()?)?.as_ref().ok()?.pin)
+    }
+
+    pub(crate) fn bake_of(&self, intent: &Intent, berth: &Berth<'_>) -> Option<Bake> {
+        Bake::of(intent, berth.seat.as_ref()?, self.pin_of(berth)?)
+    }
+
+    /// Ours, which are empty until they exist, and the user's.
+    pub(crate) fn group_ids(&self, berth: &Berth<'_>) -> Result<BTreeSet<&str>, Refusal> {
+        let ours = groups_of(berth.name.as_str(), berth.seat.as_ref()).into_iter();
+        let ours = ours.map(|name| Ok(self.id_of(&Kind::Firewall.named(name))));
+        let theirs =
+            berth.settings.security_groups.iter().flatten().filter(|_| !self.is_offline()).map(
+                |wanted| {
+                    let mut near = self.others(Kind::Firewall).filter(|own| {
+                        own.text("NetId") == self.net_id()
+                            && (self.has_net() != own.text("NetId").is_empty())
+                    });
+                    let found = near.find(|own| {
+                        [own.id.as_str(), own.text("SecurityGroupName")].contains(&wanted.as_str())
+                    });
+                    found.map(|own| own.id.as_str()).ok_or_else(|| {
+                        let hint = "it must be in the nodes' Net, or with them in the public cloud";
+                        refusal(format!("there is no security group `{wanted}`"), hint)
+                    })
+                },
+            );
+        ours.chain(theirs).collect()
+    }
+
+    /// Why only a new VM can be as the file wants it.
+    pub(crate) fn misfit_of(
+        &self,
+        vm: Vm<'_>,
+        intent: &Intent,
+        berth: &Berth<'_>,
+    ) -> Option<String> {
+        let (found, wanted, zone) =
+            (vm.0.text("VmType"), berth.settings.machine.as_deref()?, vm.zone());
+        let [image, boot] = notes(self, intent, berth, self.pin_of(berth)?);
+        // What is no longer noted on a VM is no reason to lose it.
+        let differs = |(key, wanted): (&str, String)| ![&wanted, ""].contains(&vm.0.tag(key));
+        let has_other_groups =
+            || self.group_ids(berth).is_ok_and(|own| own != vm.0.groups().collect());
+        // Outscale adds the performance to a type that has none.
+        if found != wanted && found.rsplit_once('p').is_none_or(|(start, _)| start != wanted) {
+            Some(format!("its type is {found}, and not {wanted}"))
+        } else if !self.zones_of(berth.into()).iter().any(|own| own == zone) {
+            Some(format!("the file no longer has its subregion, {zone}"))
+        } else if self.subnet_of(berth.into(), zone).is_ok_and(|own| own != vm.0.text("SubnetId")) {
+            Some("it belongs in another subnet".to_owned())
+        } else if let Some(own) =
+            self.chosen_address(vm.name()).filter(|own| Some(*own) != vm.address())
+        {
+            Some(format!("its address is not {own}"))
+        } else if differs(image) {
+            Some("its image or its `bake` hooks have changed".to_owned())
+        } else if !self.has_net() && has_other_groups() {
+            Some("its security groups cannot change in the public cloud".to_owned())
+        } else {
+            differs(boot).then(|| "its disk, user, SSH keys or cloud-init have changed".to_owned())
+        }
+    }
+
+    fn bootable(&self, berth: &Berth<'_>) -> Result<&PinnedImage, Refusal> {
+        let wanted = berth.settings.image.as_deref().unwrap_or_default();
+        let image = self.lookups.images[wanted].as_ref().map_err(Clone::clone)?;
+        image.can_boot.then_some(&image.pin).ok_or_else(|| {
+            let message =
+                format!("the image {} that `{wanted}` is pinned to is gone", image.pin.id);
+            refusal(message, "name another, or for a name run `apply --refresh-images`")
+        })
+    }
+
+    fn key_pair(&self) -> Result<String, Refusal> {
+        match &self.spec.access.ssh.key_pair {
+            None => Ok(self.names.of(NODES)),
+            Some(wanted)
+                if self.is_offline() || self.others(Kind::KeyPair).any(|own| own.id == *wanted) =>
+            {
+                Ok(wanted.clone())
+            }
+            Some(wanted) => Err(refusal(
+                format!("this account has no key pair `{wanted}`"),
+                "mend or remove `access.ssh.keyPair`",
+            )),
+        }
+    }
+}
+
+impl Launch {
+    pub(crate) fn of(
+        listing: &Listing,
+        intent: &Intent,
+        berth: &Berth<'_>,
+        zone: &str,
+    ) -> Result<Self, Refusal> {
+        let (name, first) = (berth.name.as_str(), FirstBoot::of(intent, berth, listing.user()));
+        if first.size(str::len) > MOST_USER_DATA {
+            return Err(refusal(
+                "`cloudInit` is too large for Outscale, which takes about 370 kB",
+                "put large contents in `files`",
+            ));
+        }
+        let baked = listing
+            .bake_of(intent, berth)
+            .map(|own| listing.id_of(&Kind::Image.named(own.name.as_str())));
+        // A baked image outlasts its base.
+        let base = match baked.zip(listing.pin_of(berth)) {
+            Some((id, base)) if !id.is_empty() => base,
+            _ => listing.bootable(berth)?,
+        };
+        let disk = Disk::of(berth, base);
+        disk.check(base.gibibytes.max(if baked.is_some() { SMALL_DISK } else { 1 }))?;
+        let mut volume =
+            json!({"VolumeSize": disk.size, "VolumeType": disk.kind, "DeleteOnVmDeletion": true});
+        if let Some(iops) = disk.iops {
+            volume["Iops"] = iops.into();
+        }
+        let mut body = json!({
+            "ImageId": baked.unwrap_or(&base.id),
+            "VmType": berth.settings.machine,
+            "SecurityGroupIds": listing.group_ids(berth)?,
+            "BlockDeviceMappings": [{"DeviceName": base.root_device, "Bsu": volume}],
+            "MinVmsCount": 1,
+            "MaxVmsCount": 1,
+        });
+        if !is_oven(name) {
+            body["KeypairName"] = listing.key_pair()?.into();
+        }
+        if listing.has_net() {
+            body["SubnetId"] = listing.subnet_of(berth.into(), zone)?.into();
+        } else {
+            body["Placement"] = json!({"SubregionName": zone});
+        }
+        if let Some(address) = listing.chosen_address(name) {
+            body["PrivateIps"] = json!([address]);
+        }
+        let mut tags = vm::wanted_tags(listing, berth, true);
+        tags.extend(
+            notes(listing, intent, berth, base).map(|(key, value)| (key.to_owned(), value)),
+        );
+        Ok(Self { part: Kind::Vm.named(name), body, first, tags, disk })
+    }
+
+    /// The body and the tags. The first host key follows from the token, so a repeated call is the same.
+    pub(crate) fn contents(&self, record: &Record, token: &str) -> Result<(Value, Tags), Failure> {
+        let (mut body, mut tags) = (self.body.clone(), self.tags.clone());
+        body["UserData"] = BASE64_STANDARD.encode(self.first.user_data(record, token)?).into();
+        tags.insert(FIRST_KEY.to_owned(), token.to_owned());
+        Ok((body, tags))
+    }
+}

@@ -1,0 +1,175 @@
+//! A Net of our own, with its subnets and its ways in and out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ipnet::Ipv4Net;
+use kubewright_cloud::checks::overlap;
+use kubewright_cloud::crews::NODES;
+use kubewright_cloud::fields::Fields as _;
+use kubewright_cloud::refusal;
+use kubewright_plan::{Refusal, Seat};
+use serde_json::json;
+
+use super::routes;
+use crate::Listing;
+use crate::api::request;
+use crate::layout::{Crew, subnet_name};
+use crate::part::{Kind, Resource};
+use crate::proposal::{Proposal, Stage};
+
+const PUBLIC: &str = "public";
+/// The Net is cut into sixteen subnets.
+const SUBNET_BITS: u8 = 4;
+
+struct Subnet {
+    zone: String,
+    is_public: bool,
+    range: Option<Ipv4Net>,
+}
+
+fn subnets(proposal: &Proposal<'_>) -> BTreeMap<String, Subnet> {
+    let (listing, mut subnets) = (proposal.listing, BTreeMap::new());
+    let steady =
+        proposal.crews.iter().map(|(seat, settings)| Crew { seat: seat.as_ref(), settings });
+    let ovens = proposal.jobs.iter().map(|job| Crew { seat: None, settings: &job.settings });
+    for crew in steady.chain(ovens) {
+        let (is_public, range) = (listing.is_public(crew), listing.own_range(crew));
+        for zone in listing.zones_of(crew) {
+            // For NAT and load balancers.
+            subnets.insert(
+                subnet_name(true, &zone),
+                Subnet { zone: zone.clone(), is_public: true, range: None },
+            );
+            let name =
+                range.map_or_else(|| subnet_name(is_public, &zone), |_| Seat::ControlPlane.tag());
+            subnets.insert(name, Subnet { zone, is_public, range });
+        }
+    }
+    // A load balancer cannot move, so its subnet outlasts its subregion's machines.
+    let is_held = |subnet: &&Resource| {
+        listing.all(Kind::Balancer).any(|own| own.fields.texts("Subnets").any(|id| id == subnet.id))
+    };
+    for own in listing.all(Kind::Subnet).filter(is_held) {
+        let zone = own.text("SubregionName").to_owned();
+        subnets.entry(own.part.name.clone()).or_insert(Subnet {
+            zone,
+            is_public: true,
+            range: None,
+        });
+    }
+    subnets
+}
+
+fn free_range(net: Ipv4Net, taken: &[Ipv4Net]) -> Result<Ipv4Net, Refusal> {
+    let mut all = net.subnets(net.prefix_len() + SUBNET_BITS).into_iter().flatten();
+    all.find(|range| taken.iter().all(|other| !overlap(*range, *other))).ok_or_else(|| {
+        refusal(
+            format!("{net} has no room for another subnet"),
+            "use fewer zones, or a smaller `controlPlane.subnet`",
+        )
+    })
+}
+
+pub(crate) fn propose(proposal: &mut Proposal<'_>) {
+    let listing = proposal.listing;
+    let (net, range, subnets) = (listing.net_id(), listing.net_range(), subnets(proposal));
+    proposal.ensure(
+        Stage::Base,
+        &Kind::Net.named(NODES),
+        range.to_string(),
+        json!({"IpRange": range}),
+    );
+    let gateway = Kind::Gateway.named(NODES);
+    if proposal
+        .ensure(Stage::Base, &gateway, "", json!({}))
+        .is_none_or(|own| own.text("NetId") != net || net.is_empty())
+    {
+        let link = request(
+            "LinkInternetService",
+            json!({"InternetServiceId": listing.id_of(&gateway), "NetId": net}),
+        );
+        proposal.mend(Stage::Subnets, &gateway, "link it to the Net", vec![link]);
+    }
+    table(proposal, Stage::Links, PUBLIC, ("GatewayId", listing.id_of(&gateway)));
+
+    let in_net = listing.anybodys(Kind::Subnet).filter(|own| own.text("NetId") == net);
+    let mut taken: Vec<_> = in_net
+        .filter_map(|own| own.text("IpRange").parse().ok())
+        .chain(listing.spec.control_plane.subnet)
+        .collect();
+    for (name, Subnet { zone, is_public, range: given }) in &subnets {
+        let part = Kind::Subnet.named(name);
+        let known = listing.find(&part).and_then(|own| own.text("IpRange").parse().ok()).or(*given);
+        let Some(own) = proposal.vet(known.map_or_else(|| free_range(range, &taken), Ok)) else {
+            continue;
+        };
+        taken.push(own);
+        let body = json!({"NetId": net, "IpRange": own, "SubregionName": zone});
+        proposal.ensure(Stage::Subnets, &part, format!("{own}, {zone}"), body);
+        let table = if *is_public { PUBLIC.to_owned() } else { subnet_name(false, zone) };
+        link(proposal, name, &table);
+    }
+    let private: BTreeSet<_> =
+        subnets.values().filter(|own| !own.is_public).map(|own| &own.zone).collect();
+    for zone in private {
+        let (address, nat) = (Kind::Address.named(format!("nat.{zone}")), Kind::Nat.named(zone));
+        proposal.ensure(Stage::Base, &address, "", json!({}));
+        let subnet = listing.id_of(&Kind::Subnet.named(subnet_name(true, zone)));
+        proposal.ensure(
+            Stage::Nat,
+            &nat,
+            "",
+            json!({"PublicIpId": listing.id_of(&address), "SubnetId": subnet}),
+        );
+        table(
+            proposal,
+            Stage::WayOut,
+            &subnet_name(false, zone),
+            ("NatServiceId", listing.id_of(&nat)),
+        );
+    }
+}
+
+/// `stage` is that of its way out.
+fn table(proposal: &mut Proposal<'_>, stage: Stage, name: &str, target: (&str, &str)) {
+    let (part, everywhere) = (Kind::RouteTable.named(name), Ipv4Net::default());
+    let found =
+        proposal.ensure(Stage::Subnets, &part, "", json!({"NetId": proposal.listing.net_id()}));
+    if let Some(request) = routes::aim(found, everywhere, target) {
+        proposal.mend(stage, &part, format!("route {everywhere}"), vec![request]);
+    }
+}
+
+impl Listing {
+    /// The route table that a subnet is linked to, and the id of the link.
+    pub(crate) fn link_of(&self, subnet: &str) -> Option<(&Resource, &str)> {
+        self.anybodys(Kind::RouteTable).find_map(|table| {
+            let link = table
+                .fields
+                .list("LinkRouteTables")
+                .iter()
+                .find(|own| own["SubnetId"] == subnet)?;
+            Some((table, link.text("LinkRouteTableId")))
+        })
+    }
+}
+
+fn link(proposal: &mut Proposal<'_>, subnet: &str, table: &str) {
+    let (listing, part, wanted) =
+        (proposal.listing, Kind::Subnet.named(subnet), Kind::RouteTable.named(table));
+    let found = listing.find(&part).and_then(|own| listing.link_of(&own.id));
+    if found.is_none_or(|(own, _)| own.part != wanted) {
+        let unlink =
+            found.map(|(_, link)| request("UnlinkRouteTable", json!({"LinkRouteTableId": link})));
+        let link = request(
+            "LinkRouteTable",
+            json!({"RouteTableId": listing.id_of(&wanted), "SubnetId": listing.id_of(&part)}),
+        );
+        proposal.mend(
+            Stage::Links,
+            &part,
+            format!("link it to the {wanted}"),
+            unlink.into_iter().chain([link]).collect(),
+        );
+    }
+}
