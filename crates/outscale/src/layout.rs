@@ -53,7 +53,8 @@ impl Listing {
 
     /// Empty until it exists, and in the public cloud.
     pub(crate) fn net_id(&self) -> &str {
-        self.settings().net.as_deref().unwrap_or_else(|| self.id_of(&Kind::Net.named(NODES)))
+        let own = if self.makes_net() { self.id_of(&Kind::Net.named(NODES)) } else { "" };
+        self.settings().net.as_deref().unwrap_or(own)
     }
 
     pub(crate) fn net_range(&self) -> Ipv4Net {

@@ -1,6 +1,7 @@
 //! The half of the provider that does I/O.
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -29,6 +30,8 @@ pub struct Outscale {
     purpose: Purpose,
     adopt: Vec<String>,
     first_look: OnceCell<(Rc<Lookups>, Adoptions)>,
+    /// The tokens of the creates that have been given their time.
+    awaited: RefCell<BTreeSet<String>>,
     seen: RefCell<Option<Observation>>,
 }
 
@@ -50,6 +53,7 @@ impl Outscale {
             purpose,
             adopt,
             first_look: OnceCell::new(),
+            awaited: RefCell::default(),
             seen: RefCell::default(),
         })
     }
@@ -65,7 +69,9 @@ impl Provider for Outscale {
 
     async fn observe(&self, record: Option<&Record>) -> Result<Observation, Failure> {
         let open = || record.into_iter().flat_map(|record| record.creations.values());
-        if open().any(|own| own.id.is_none()) {
+        let unanswered = open().filter(|own| own.id.is_none());
+        if unanswered.filter(|own| self.awaited.borrow_mut().insert(own.token.clone())).count() > 0
+        {
             tokio::time::sleep(DOUBT).await;
         }
         if self.first_look.get().is_none() {

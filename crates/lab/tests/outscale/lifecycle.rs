@@ -114,7 +114,7 @@ fn three_subregions_each_get_their_own_way_out() {
     let site =
         Site::new(&SMALL.replace(", zones: [eu-west-2a]", "").replace("count: 1", "count: 3"));
     site.edit("ssh: {", &format!("ssh: {{keyPair: {}, ", Account::KEYPAIR));
-    site.edit("name: small", "name: a-name-that-no-balancer-can-have");
+    site.edit("name: small", "name: too-long-for-a-balancer");
     site.apply();
     site.assert_settled();
     assert_eq!(["Subnet", "NatService", "Keypair"].map(|kind| site.count(kind)), [6, 3, 0]);
