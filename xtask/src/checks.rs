@@ -5,12 +5,13 @@ use anyhow::Result;
 use crate::commands::{Run as _, cargo, program};
 use crate::{target, tools};
 
-/// With those that Cargo builds only when they are named.
-pub(crate) const EVERY_TARGET: &str = "--workspace --all-features --all-targets --test real --test aws --test openstack --test outscale";
-
 pub(crate) fn all() -> Result<()> {
     without_clippy()?;
-    cargo(&format!("clippy {EVERY_TARGET} -- --deny warnings")).run()
+    // Cargo builds the lab's tests only when they are named, and `--all-targets` overrules that.
+    for targets in ["--all-targets", "--test *"] {
+        cargo(&format!("clippy --workspace --all-features {targets} -- --deny warnings")).run()?;
+    }
+    Ok(())
 }
 
 pub(crate) fn without_clippy() -> Result<()> {

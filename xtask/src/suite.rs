@@ -8,7 +8,9 @@ use crate::commands::{Run as _, cargo};
 use crate::{checks, static_agent, target, tools};
 
 const REAL_CLUSTERS: &str = "--test real -- --test-threads=1 --nocapture";
-const OPENSTACK: &str = "--test openstack -- --test-threads=4";
+const AWS: &str = "--test aws -- --test-threads=4";
+const OPENSTACK: &str = "--test openstack -- --test-threads=3";
+const OUTSCALE: &str = "--test outscale -- --test-threads=3";
 /// The names of the tests that `soak` runs have this in them.
 const SOAK: &str = "soak_";
 
@@ -23,36 +25,47 @@ pub(crate) fn test(scope: Scope) -> Result<()> {
     checks::without_clippy()?;
     run("--no-fail-fast")?;
     build_agent()?;
-    // They mostly wait for retries.
-    run("--test aws -- --test-threads=4")?;
-    if scope == Scope::WithoutOpenstack {
-        return run(&format!("{REAL_CLUSTERS} --skip {SOAK} --skip openstack::"));
-    }
-    run(&format!("{OPENSTACK} --skip {SOAK}"))?;
-    run(&format!("{REAL_CLUSTERS} --skip {SOAK}"))
+    let run = |tests: &str| run(&format!("{tests} --skip {SOAK}"));
+    let others =
+        || run(AWS).and_then(|()| if scope == Scope::All { run(OPENSTACK) } else { Ok(()) });
+    // Those of Outscale mostly wait.
+    beside(|| run(OUTSCALE), others)?;
+    let skipped = if scope == Scope::All { "" } else { " --skip openstack::" };
+    run(&format!("{REAL_CLUSTERS}{skipped}"))
 }
 
 pub(crate) fn soak() -> Result<()> {
     let run = prepare(Scope::All)?;
     build_agent()?;
-    run(&format!("{OPENSTACK} {SOAK}"))?;
-    run(&format!("{REAL_CLUSTERS} {SOAK}"))
+    let run = |tests: &str| run(&format!("{tests} {SOAK}"));
+    beside(|| run(OUTSCALE), || run(OPENSTACK))?;
+    run(REAL_CLUSTERS)
+}
+
+/// Gives what `work` gives, once both have ended.
+fn beside<T>(
+    side: impl FnOnce() -> Result<()> + Send,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    std::thread::scope(|threads| {
+        let (side, outcome) = (threads.spawn(side), work());
+        side.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(outcome)
+    })
 }
 
 /// Installs and builds all, and gives the way to `cargo test`.
 fn prepare(scope: Scope) -> Result<impl Fn(&str) -> Result<()>> {
     tools::prepare_for_checks()?;
     let target = target()?;
-    let path = std::thread::scope(|threads| {
-        // Installing mostly waits for the network and the disk.
-        let build =
-            threads.spawn(|| with_clippy(cargo(&format!("build {}", checks::EVERY_TARGET))).run());
+    let build = || with_clippy(cargo("build --workspace --all-features --all-targets")).run();
+    // Installing mostly waits for the network and the disk.
+    let path = beside(build, || {
         tools::prepare_for_clusters()?;
         let path = tools::prepare_for_tests(&target)?;
         if scope == Scope::All {
             tools::install_openstack(&target)?;
         }
-        build.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|()| path)
+        Ok(path)
     })?;
     Ok(move |arguments: &str| {
         // One selection for all runs, so that Cargo builds everything once.

@@ -5,7 +5,7 @@ use kubewright_lab::{docker, eventually};
 use serde_json::json;
 
 use super::Site;
-use crate::{assert_settled, set_keys_with_bundle, stage};
+use crate::{assert_settled, set_keys_with_bundle, stage, start_web_and_client};
 
 fn keys(mode: &str, version: &str, rest: &str) -> String {
     format!(
@@ -89,5 +89,36 @@ fn soak_in_the_public_cloud_a_cluster_is_upgraded_mended_and_restored() {
         user.await_healthy();
         assert_settled(user);
     });
+    site.assert_destroyed();
+}
+
+#[test]
+fn soak_pods_are_routed_in_a_borrowed_net_that_is_left_as_it_was() {
+    let mut site = Site::start("lent", &keys("net", "1.34.3", ""));
+    let call = |name: &str, body| site.account.call(name, &body);
+    let create =
+        |noun: &str, body| call(&format!("Create{noun}"), body)[noun][format!("{noun}Id")].clone();
+    let (net, gateway) =
+        (create("Net", json!({"IpRange": "172.20.0.0/16"})), create("InternetService", json!({})));
+    let subnet = create(
+        "Subnet",
+        json!({"NetId": net, "IpRange": "172.20.1.0/24", "SubregionName": "eu-west-2a"}),
+    );
+    call("LinkInternetService", json!({"InternetServiceId": gateway, "NetId": net}));
+    let main = &site.all("RouteTable", &json!({"NetIds": [net]}))[0]["RouteTableId"];
+    call(
+        "CreateRoute",
+        json!({"RouteTableId": main, "DestinationIpRange": "0.0.0.0/0", "GatewayId": gateway}),
+    );
+    site.census = site.account.census();
+    let (mode, rest) = (
+        format!("net, net: {net}, publicSubnets: [{subnet}]"),
+        "pools: {web: {count: 1}}\nnetwork: {plugin: cloud-routes, routeServices: true}",
+    );
+    set_keys_with_bundle(&site.user, &keys(&mode, "1.34.3", rest).replace(", bakeImage: true", ""));
+    site.user.apply();
+    site.connect();
+    start_web_and_client(&site.user, [Some("web-1"), Some("control-plane-1")]);
+    assert_settled(&site.user);
     site.assert_destroyed();
 }
