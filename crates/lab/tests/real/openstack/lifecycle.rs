@@ -53,11 +53,12 @@ fn a_cluster_comes_up_grows_and_has_a_control_plane_replaced() {
         let steps = [
             "members control-plane-1 control-plane-2 control-plane-3 control-plane-spare",
             "take out control-plane-1",
-            "take out control-plane-spare",
         ];
         for step in steps {
             assert_contains(&said, step);
         }
+        // The old one and then the spare leave the pool before their servers go.
+        assert_eq!(said.matches("update load-balancer api: done").count(), 2);
         assert_ne!(site.id(CONTROL_PLANES[0]), old);
         site.assert_members("api-6443", &CONTROL_PLANES);
         assert!(site.project.inventory().iter().all(|line| !line.contains("spare")));
