@@ -6,7 +6,7 @@ use std::net::Ipv4Addr;
 use ipnet::Ipv4Net;
 use kubewright_node::NodeName;
 use kubewright_plan::flows::Ways;
-use kubewright_plan::{Intent, Seat};
+use kubewright_plan::{Intent, Mission, Seat};
 use kubewright_spec::{Exposure, NodeSettings, Spec, SshRoute};
 
 pub const NODES: &str = "nodes";
@@ -37,6 +37,13 @@ pub fn berths<'a>(crews: &'a Crews, intent: &Intent) -> Vec<Berth<'a>> {
     let nodes = intent.roster.iter().map(|(name, seat)| (name.clone(), Some(seat.clone())));
     let all = [(NodeName::new(BASTION), None)].into_iter().chain(nodes);
     all.filter_map(|(name, seat)| Some(Berth { settings: crews.get(&seat)?, name, seat })).collect()
+}
+
+impl Berth<'_> {
+    /// Whether this command may throw its machine away, though that works. `replace` goes through the bastion.
+    pub fn may_be_cleared(&self, intent: &Intent) -> bool {
+        self.name.as_str() != BASTION || !matches!(intent.mission, Mission::Replace { .. })
+    }
 }
 
 pub fn crews(spec: &Spec) -> Crews {

@@ -22,6 +22,8 @@ use crate::{Reach, wait};
 /// Holds the nonce of the first key, for as long as a machine may show that one.
 pub const FIRST_KEY: &str = "kubewright.first-key";
 pub const OWN_KEY: &str = "kubewright.host-key";
+/// Whom a machine was made for, which the file may no longer say.
+pub const USER_KEY: &str = "kubewright.user";
 const SCRIPT: &str = include_str!("../scripts/host-key.sh");
 const BOOT_PATIENCE: Duration = Duration::from_mins(15);
 const RELOAD_PATIENCE: Duration = Duration::from_mins(2);
@@ -180,7 +182,9 @@ impl Reach {
             Failure::permanent(format!("{name} made no usable host key: {error}"))
         })?;
         let own = made.to_string();
-        note(&own).await?;
+        if notes.own_key.as_ref() != Some(&own) {
+            note(&own).await?;
+        }
         self.run_script(name, &[&first, &own], "use", RELOAD_PATIENCE, context).await?;
         self.run_script(name, &[&own], "answer", RELOAD_PATIENCE, context).await.map(drop)
     }

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use kubewright_cloud::Station;
 use kubewright_cloud::crews::{berths, crews, seat_of};
-use kubewright_cloud::first_contact::{FIRST_KEY, Greeting, Notes, OWN_KEY, propose_greetings};
+use kubewright_cloud::first_contact::{
+    FIRST_KEY, Greeting, Notes, OWN_KEY, USER_KEY, propose_greetings,
+};
 use kubewright_engine::ChangeContext;
 use kubewright_node::{Failure, NodeName};
 use kubewright_plan::{Draft, Intent};
@@ -25,7 +27,10 @@ impl Listing {
                 seat: seat_of(server.name()),
                 address: self.address_of(server)?,
                 public_address: self.public_address(server.name()).map(str::to_owned),
-                user: self.user().to_owned(),
+                user: Some(server.note(USER_KEY))
+                    .filter(|own| !own.is_empty())
+                    .unwrap_or(self.user())
+                    .to_owned(),
                 host_key: notes(server).host_key(self.record.as_ref()),
                 is_up: server.may_run(),
                 is_oven: false,

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use ipnet::Ipv4Net;
 use kubewright_cloud::checks::{NEW_CLUSTER, missing_settings, range_flaws};
-use kubewright_cloud::crews::{Crews, NODES, crews};
-use kubewright_cloud::refusal;
+use kubewright_cloud::crews::{Crews, NODES, crews, is_public_hop, seat_of};
+use kubewright_cloud::{OWNER_KEY, refusal};
 use kubewright_node::API_SERVER_PORT;
 use kubewright_plan::{Refusal, Seat};
 use kubewright_spec::{Exposure, NetworkPlugin};
@@ -55,11 +55,35 @@ impl Listing {
         {
             flaws.push(refusal("the nodes cannot move to another Net or `mode`", NEW_CLUSTER));
         }
+        self.check_way_in(&mut flaws);
+        flaws.extend(self.twins().map(|(first, second)| {
+            let message = format!(
+                "both the {} and the {} are marked as the cluster's {}",
+                first.title(),
+                second.title(),
+                first.part
+            );
+            refusal(message, format!("remove the tag `{OWNER_KEY}` from the copy"))
+        }));
         let all_tags = crews.values().map(|own| &own.tags).chain([&self.spec.tags]);
         flaws.extend(all_tags.flatten().filter_map(|(key, value)| {
             Some(refusal(format!("the tag `{key}` cannot be set"), tags::flaw(key, value)?))
         }));
         flaws
+    }
+
+    /// The nodes have to be reached while they are being replaced.
+    fn check_way_in(&self, flaws: &mut Vec<Refusal>) {
+        let mut nodes = self.vms().filter(|own| own.is_node() && self.is_behind_nat(own.0));
+        if let Some(vm) = nodes.find(|own| is_public_hop(&self.ways, seat_of(own.name()).as_ref()))
+        {
+            let message =
+                format!("SSH would go straight to {}, which is in a private subnet", vm.name());
+            flaws.push(refusal(
+                message,
+                "first apply `publicAddress: true` for such nodes, and then change `access.ssh`",
+            ));
+        }
     }
 
     fn check_net(&self, flaws: &mut Vec<Refusal>) {

@@ -53,6 +53,8 @@ pub(crate) struct Loose {
     /// Those that left nothing, or have been tagged.
     closed: Vec<Part>,
     pub(crate) doubts: Vec<Refusal>,
+    /// One whose id we have is not listed, perhaps not yet.
+    pub(crate) misses_one: bool,
 }
 
 /// Whether a resource looks as if it had been made and nothing more.
@@ -114,7 +116,10 @@ impl Loose {
                 }
                 // Its call may still be under way, so the next one has the same token.
                 None if id.is_none() && part.kind.takes_a_token() => {}
-                _ => loose.closed.push(part),
+                made => {
+                    loose.misses_one |= made.is_none() && id.is_some();
+                    loose.closed.push(part);
+                }
             }
         }
         loose

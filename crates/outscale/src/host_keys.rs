@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use kubewright_cloud::Station;
 use kubewright_cloud::baking::{SEAL_KEY, is_oven};
 use kubewright_cloud::crews::{Berth, seat_of};
-use kubewright_cloud::first_contact::{FIRST_KEY, Greeting, Notes, OWN_KEY, propose_greetings};
+use kubewright_cloud::first_contact::{
+    FIRST_KEY, Greeting, Notes, OWN_KEY, USER_KEY, propose_greetings,
+};
 use kubewright_engine::ChangeContext;
 use kubewright_node::{Failure, NodeName};
 use kubewright_plan::{Draft, Verb};
@@ -28,7 +30,7 @@ impl Listing {
                 address: vm.address()?,
                 public_address: Some(vm.0.text("PublicIp").to_owned())
                     .filter(|own| !own.is_empty()),
-                user: self.user().to_owned(),
+                user: vm.0.tags.get(USER_KEY).map_or(self.user(), String::as_str).to_owned(),
                 host_key: notes(vm).host_key(self.record.as_ref()),
                 is_up: vm.runs(),
                 is_oven: is_oven(vm.name()),

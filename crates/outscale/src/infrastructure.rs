@@ -154,10 +154,8 @@ impl Infrastructure for Observation {
 
     fn tidy(&self, intent: &Intent, draft: &mut Draft<Change>) {
         let wanted = with_proposal(self, intent, |proposal| proposal.wanted);
-        let is_unwanted = |own: &&Resource| {
-            let is_twin = self.id_of(&own.part) != own.id;
-            is_twin || !(wanted.contains(&own.part) || self.serves_a_node(own))
-        };
+        let is_unwanted =
+            |own: &&Resource| !(wanted.contains(&own.part) || self.serves_a_node(own));
         self.remove(&self.everything().filter(is_unwanted).collect::<Vec<_>>(), Vec::new(), draft);
         let open = self.record.iter().flat_map(|record| record.creations.keys());
         for part in open.filter_map(|key| Part::read(key)).filter(|part| !wanted.contains(part)) {

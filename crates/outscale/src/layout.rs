@@ -75,6 +75,12 @@ impl Listing {
             || crew.settings.public_address.unwrap_or(is_public_hop(&self.ways, crew.seat))
     }
 
+    pub(crate) fn is_behind_nat(&self, vm: &Resource) -> bool {
+        let ours =
+            self.all(Kind::Subnet).filter(|own| own.part.name.starts_with(&subnet_name(false, "")));
+        ours.chain(self.borrowed_subnets(false)).any(|own| own.id == vm.text("SubnetId"))
+    }
+
     pub(crate) fn zones_of(&self, crew: Crew<'_>) -> Vec<String> {
         let mut zones = crew.settings.zones.as_ref().unwrap_or(&self.settings().zones).clone();
         if zones.is_empty() {

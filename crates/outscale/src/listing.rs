@@ -32,6 +32,8 @@ pub struct Listing {
     others: BTreeMap<Kind, Vec<Resource>>,
     pub(crate) namesakes: BTreeMap<String, ClusterId>,
     pub(crate) loose: Loose,
+    /// Of this command.
+    pub(crate) is_first: bool,
 }
 
 pub(crate) fn settings(spec: &Spec) -> &OutscaleProvider {
@@ -61,6 +63,7 @@ impl Listing {
             others,
             namesakes,
             loose,
+            is_first: false,
         }
     }
 
@@ -168,6 +171,13 @@ impl Listing {
         let of_kind =
             self.resources.range(kind.named("")..).take_while(move |(part, _)| part.kind == kind);
         of_kind.filter_map(|(_, twins)| twins.first())
+    }
+
+    /// We make none, so one of each pair is somebody's copy.
+    pub(crate) fn twins(&self) -> impl Iterator<Item = (&Resource, &Resource)> {
+        self.resources
+            .values()
+            .filter_map(|all| Some((all.first()?, all.get(1).filter(|own| !own.is_going())?)))
     }
 
     pub(crate) fn everything(&self) -> impl Iterator<Item = &Resource> {

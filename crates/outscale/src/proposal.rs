@@ -25,6 +25,8 @@ pub(crate) enum Stage {
     Links,
     Nat,
     WayOut,
+    /// The machines with chosen addresses, before any other can be given those.
+    Chosen,
     Machines,
     Wiring,
     /// What takes access away, once that which replaces it is there.
@@ -115,8 +117,11 @@ impl<'a> Proposal<'a> {
         detail: impl Into<String>,
         body: Value,
     ) -> Option<&'a Resource> {
-        let tags = tags::wanted(self.listing, part, Tags::new());
+        let mut tags = tags::wanted(self.listing, part, Tags::new());
         let Some(found) = self.want(part) else {
+            tags.extend(
+                (part.kind == Kind::Net).then(|| (tags::FILTERS_SUBNETS.into(), "1".into())),
+            );
             self.create(stage, part, detail, Change::Create { part: part.clone(), body, tags });
             return None;
         };
@@ -168,7 +173,9 @@ impl<'a> Proposal<'a> {
 
     /// All that needs no contact with a machine.
     pub(crate) fn write_to(mut self, draft: &mut Draft<Change>) {
-        let shortages = self.listing.lookups.room.shortages(&self.demand);
+        // The use is read once, and is out of date after the first change.
+        let room = self.listing.is_first.then_some(&self.listing.lookups.room);
+        let shortages = room.into_iter().flat_map(|room| room.shortages(&self.demand));
         for refusal in self.refusals.into_iter().chain(shortages) {
             draft.refuse(refusal);
         }

@@ -22,6 +22,8 @@ use crate::{Change, Listing, Observation};
 
 /// For Outscale to finish a create whose reply has not come. Its listings then show the outcome.
 const DOUBT: Duration = Duration::from_secs(2);
+/// For a resource that Outscale has named to show in its listings.
+const LAG: Duration = Duration::from_secs(15);
 
 pub struct Outscale {
     pub(crate) api: Api,
@@ -84,9 +86,17 @@ impl Provider for Outscale {
             self.first_look.get_or_init(|| (Rc::new(lookups), adoptions));
         }
         let (lookups, adoptions) = self.first_look.get().expect("it has just been taken");
-        let mut listing = Listing::empty(&self.spec, record, self.purpose, Rc::clone(lookups));
-        Box::pin(listing.fill(&self.api, adoptions)).await?;
-        if self.seen.borrow().is_none() {
+        let take = async || {
+            let mut listing = Listing::empty(&self.spec, record, self.purpose, Rc::clone(lookups));
+            Box::pin(listing.fill(&self.api, adoptions)).await.map(|()| listing)
+        };
+        let mut listing = take().await?;
+        if listing.loose.misses_one {
+            tokio::time::sleep(LAG).await;
+            listing = take().await?;
+        }
+        listing.is_first = self.seen.borrow().is_none();
+        if listing.is_first {
             let strays = listing.strays(adoptions);
             listing.loose.doubts.extend(strays);
         }

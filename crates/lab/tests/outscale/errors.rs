@@ -1,8 +1,9 @@
 //! What is refused, and what the user is told.
 
 use kubewright_lab::cloud::{Faults, Refusal};
+use serde_json::json;
 
-use crate::{APPLY, PUBLIC, PUBLIC_CLOUD, SMALL, Site};
+use crate::{APPLY, PUBLIC, PUBLIC_CLOUD, SMALL, Site, tag};
 
 #[test]
 fn a_wrong_name_or_a_key_that_the_mode_cannot_honour_creates_nothing() {
@@ -108,4 +109,33 @@ fn a_failure_on_the_way_is_named_and_the_next_apply_goes_on() {
         site.write("cluster.yaml", &file);
     }
     site.assert_destroyed();
+}
+
+#[test]
+fn a_change_that_would_strand_or_mistake_a_node_is_refused() {
+    let site = Site::applied(PUBLIC);
+    // As if they had booted, and made their own host keys.
+    for vm in site.all("Vm") {
+        let first =
+            json!({"Key": "kubewright.first-key", "Value": tag(&vm, "kubewright.first-key")});
+        site.account.call("DeleteTags", &json!({"ResourceIds": [vm["VmId"]], "Tags": [first]}));
+    }
+    for (old, new, said) in [
+        (
+            "via: control-plane",
+            "via: direct",
+            "straight to workers-1, which is in a private subnet",
+        ),
+        ("10.0.0.10", "10.0.0.11", "is to have 10.0.0.11, which the machine"),
+    ] {
+        site.edit(old, new);
+        site.assert_fails(APPLY, &[said]);
+        site.write("cluster.yaml", PUBLIC);
+    }
+    let copy = site.create("Net", &json!({"IpRange": "10.0.0.0/16"}));
+    site.account.call(
+        "CreateTags",
+        &json!({"ResourceIds": [copy], "Tags": site.part("Net", "nodes")["Tags"]}),
+    );
+    site.assert_fails(APPLY, &[&copy, "from the copy"]);
 }

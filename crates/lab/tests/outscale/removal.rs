@@ -62,7 +62,7 @@ fn a_borrowed_net_and_another_clusters_service_survive() {
         &format!("net: {net}, privateSubnets: [{private}], publicSubnets: [{public}]"),
     );
     site.edit("count: 1", "count: 1, firstAddress: 172.20.1.20, securityGroups: [theirs]");
-    site.apply();
+    assert_contains(&site.apply().stderr, "open within each subnet");
     site.assert_settled();
     let vm = site.part("Vm", "control-plane-1");
     assert_eq!(

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use kubewright_cloud::crews::{Berth, NODES};
 use kubewright_cloud::fields::{Fields as _, merged};
-use kubewright_cloud::first_contact::{FIRST_KEY, FirstBoot, nonce};
+use kubewright_cloud::first_contact::{FIRST_KEY, FirstBoot, USER_KEY, nonce};
 use kubewright_cloud::refusal;
 use kubewright_cloud::user_data::gzip;
 use kubewright_node::{Digest, Failure};
@@ -118,6 +118,7 @@ impl Launch {
             [
                 (IMAGE_KEY, image.id.clone()),
                 (BOOT_KEY, Digest::of(&boot).to_string()),
+                (USER_KEY, listing.user().to_owned()),
                 (CPU_KEY, image.cpu.to_string()),
                 (ADDRESS_KEY, address.unwrap_or_default()),
             ]

@@ -104,7 +104,9 @@ impl Listing {
             return None;
         }
         let is_going = server.is_being_deleted().then(|| "it is being deleted".to_owned());
-        is_going.or(server.fault()).or_else(|| self.misfit_of(server, intent, berth))
+        let misfit =
+            || self.misfit_of(server, intent, berth).filter(|_| berth.may_be_cleared(intent));
+        is_going.or(server.fault()).or_else(misfit)
     }
 }
 

@@ -10,6 +10,7 @@ use kubewright_spec::Exposure;
 use serde_json::{Value, json};
 
 use super::Change;
+use super::vm::Vm;
 use crate::Listing;
 use crate::api::{Request, request};
 use crate::layout::Crew;
@@ -145,6 +146,11 @@ fn backends(proposal: &mut Proposal<'_>, balancer: &Resource, seats: &[Seat]) {
     if !ids.is_empty() {
         let link = on(balancer, "LinkLoadBalancerBackendMachines", json!({"BackendVmIds": ids}));
         proposal.mend(Stage::Wiring, part, format!("take in {}", names.join(", ")), vec![link]);
+    }
+    let is_leaving =
+        |own: &Vm<'_>| own.is_node() && !proposal.crews.contains_key(&seat_of(own.name()));
+    for vm in listing.vms().filter(is_leaving) {
+        linked.remove(vm.0.id.as_str());
     }
     // Outscale drops a VM that has gone by itself, and takes no call about it.
     let stale: Vec<_> = listing

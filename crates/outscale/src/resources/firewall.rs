@@ -14,6 +14,7 @@ use kubewright_spec::{NetworkPlugin, Source};
 use serde_json::{Value, json};
 
 use super::Change;
+use super::tags::FILTERS_SUBNETS;
 use crate::Listing;
 use crate::api::{Request, request};
 use crate::part::{Kind, Resource};
@@ -110,9 +111,9 @@ pub(crate) fn member_of(rule: &Value) -> &str {
 /// Absent for a rule that we could not have made.
 fn opening_of(listing: &Listing, rule: &Value) -> Option<Opening> {
     let from = if let Some(range) = rule["IpRanges"][0].as_str() {
-        Peer::Range(range.parse().ok()?)
-    } else if rule["SecurityGroupsMembers"][0]["AccountId"] == SHARED_BALANCERS.1 {
-        Peer::Group(rule["SecurityGroupsMembers"][0].text("SecurityGroupName").to_owned())
+        Peer::Range(range.parse().or_else(|_| range.parse::<Ipv4Addr>().map(Ipv4Net::from)).ok()?)
+    } else if rule["SecurityGroupsMembers"][0]["SecurityGroupName"] == SHARED_BALANCERS.0 {
+        Peer::Group(SHARED_BALANCERS.0.to_owned())
     } else {
         Peer::Group(
             listing.all(Kind::Firewall).find(|own| own.id == member_of(rule))?.part.name.clone(),
@@ -146,6 +147,11 @@ pub(crate) fn rules_request(verb: &str, group: &str, flow: &str, rules: &[Value]
 
 pub(crate) fn propose(proposal: &mut Proposal<'_>) {
     let (listing, names) = (proposal.listing, &proposal.listing.names);
+    let borrowed = listing.others(Kind::Net).find(|own| own.id == listing.net_id());
+    if let Some(net) = borrowed.filter(|own| !own.tags.contains_key(FILTERS_SUBNETS)) {
+        let title = net.title();
+        proposal.warnings.insert(format!("the {title} lacks the tag {FILTERS_SUBNETS}, so all ports, etcd's too, are open within each subnet"));
+    }
     for (name, mut missing) in openings(proposal) {
         let part = Kind::Firewall.named(&name);
         let mut body =

@@ -1,11 +1,12 @@
 //! All that a VM is made with, and cannot be given later.
 
 use std::collections::BTreeSet;
+use std::net::Ipv4Addr;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use kubewright_cloud::baking::{Bake, is_oven};
 use kubewright_cloud::crews::{Berth, NODES};
-use kubewright_cloud::first_contact::{FIRST_KEY, FirstBoot};
+use kubewright_cloud::first_contact::{FIRST_KEY, FirstBoot, USER_KEY};
 use kubewright_cloud::refusal;
 use kubewright_cloud::tags::Tags;
 use kubewright_node::{Digest, Failure};
@@ -173,6 +174,21 @@ impl Listing {
         })
     }
 
+    /// The one that is chosen for it, unless another VM has that.
+    fn free_address(&self, name: &str) -> Result<Option<Ipv4Addr>, Refusal> {
+        let Some(address) = self.chosen_address(name) else { return Ok(None) };
+        let mut others = self
+            .anybodys(Kind::Vm)
+            .filter(|own| own.text("NetId") == self.net_id() && own.part.name != name);
+        match others.find(|own| Vm(own).address() == Some(address)) {
+            Some(holder) => Err(refusal(
+                format!("{name} is to have {address}, which the {} has", holder.title()),
+                "choose a `controlPlane.firstAddress` with eight free addresses",
+            )),
+            None => Ok(Some(address)),
+        }
+    }
+
     fn key_pair(&self) -> Result<String, Refusal> {
         match &self.spec.access.ssh.key_pair {
             None => Ok(self.names.of(NODES)),
@@ -234,13 +250,14 @@ impl Launch {
         } else {
             body["Placement"] = json!({"SubregionName": zone});
         }
-        if let Some(address) = listing.chosen_address(name) {
+        if let Some(address) = listing.free_address(name)? {
             body["PrivateIps"] = json!([address]);
         }
         let mut tags = vm::wanted_tags(listing, berth, true);
         tags.extend(
             notes(listing, intent, berth, base).map(|(key, value)| (key.to_owned(), value)),
         );
+        tags.insert(USER_KEY.to_owned(), listing.user().to_owned());
         Ok(Self { part: Kind::Vm.named(name), body, first, tags, disk })
     }
 

@@ -10,6 +10,8 @@ use crate::Listing;
 use crate::api::{Request, request};
 use crate::part::{Kind, Part, Resource};
 
+/// Without it, security groups do not apply within a subnet. A Net takes it only while it has none.
+pub(crate) const FILTERS_SUBNETS: &str = "osc.fcu.enable_lan_security_groups";
 const LONGEST: usize = 255;
 
 /// Why it cannot be set.

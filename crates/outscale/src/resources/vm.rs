@@ -71,7 +71,8 @@ impl Listing {
         let vm = self.vm(berth.name.as_str()).filter(|own| !own.is_node() && !own.0.is_going())?;
         let is_spoilt =
             (vm.0.tag(SEAL_KEY) == SEALING).then(|| "its sealing was cut short".to_owned());
-        is_spoilt.or_else(|| self.misfit_of(vm, intent, berth))
+        is_spoilt
+            .or_else(|| self.misfit_of(vm, intent, berth).filter(|_| berth.may_be_cleared(intent)))
     }
 
     /// The VM of this berth, unless a new one is to be made.
@@ -81,9 +82,15 @@ impl Listing {
     }
 }
 
+/// One in a private subnet could not be reached there, so the address waits for its successor.
+fn takes_address(listing: &Listing, berth: &Berth<'_>) -> bool {
+    listing.is_public(berth.into())
+        && !listing.vm(berth.name.as_str()).is_some_and(|own| listing.is_behind_nat(own.0))
+}
+
 pub(crate) fn wanted_tags(listing: &Listing, berth: &Berth<'_>, is_blank: bool) -> Tags {
     let (name, mut more) = (berth.name.as_str(), berth.settings.tags.clone());
-    let address = listing.public_address(name).filter(|_| listing.is_public(berth.into()));
+    let address = listing.public_address(name).filter(|_| takes_address(listing, berth));
     more.extend(address.map(|own| (KEEP_ADDRESS.to_owned(), own.to_owned())));
     let mut all = tags::wanted(listing, &Kind::Vm.named(name), more);
     // A slash in a key has crashed cloud-init at a first boot.
@@ -141,18 +148,23 @@ fn launch(proposal: &mut Proposal<'_>, berth: &Berth<'_>, zone: &str) {
         return proposal.add(Stage::Ovens, &part, Change::Launch(Box::new(launch)), summary);
     }
     let [size, iops] = [disk.size, disk.iops.unwrap_or_default()].map(u64::cast_signed);
-    for (quota, amount) in [(CORES, cores), (MEMORY, memory), (DISK, size), (IOPS, iops)] {
-        proposal.needs(quota, amount);
+    // One that is cleared first gives its own back.
+    if listing.find(&part).is_none() {
+        let volume = quota::of(Kind::Volume).map(|own| (own, 1));
+        for (quota, amount) in
+            [(CORES, cores), (MEMORY, memory), (DISK, size), (IOPS, iops)].into_iter().chain(volume)
+        {
+            proposal.needs(quota, amount);
+        }
     }
-    proposal.needs(quota::of(Kind::Volume), 1);
     let bake = listing.bake_of(proposal.intent, berth);
     let waits = bake.is_some_and(|bake| proposal.jobs.iter().any(|job| job.bake.name == bake.name));
-    proposal.create(
-        if waits { Stage::Baked } else { Stage::Machines },
-        &part,
-        detail,
-        Change::Launch(Box::new(launch)),
-    );
+    let stage = match listing.chosen_address(&part.name) {
+        _ if waits => Stage::Baked,
+        Some(_) => Stage::Chosen,
+        None => Stage::Machines,
+    };
+    proposal.create(stage, &part, detail, Change::Launch(Box::new(launch)));
 }
 
 fn mend(proposal: &mut Proposal<'_>, berth: &Berth<'_>, vm: Vm<'_>) {
@@ -185,7 +197,7 @@ fn mend(proposal: &mut Proposal<'_>, berth: &Berth<'_>, vm: Vm<'_>) {
     }
     proposal.retag(wiring, vm.0, &wanted_tags(listing, berth, vm.is_blank()));
     let address =
-        listing.find(&Kind::Address.named(&part.name)).filter(|_| listing.is_public(berth.into()));
+        listing.find(&Kind::Address.named(&part.name)).filter(|_| takes_address(listing, berth));
     if let Some(address) = address.filter(|own| own.text("VmId") != id) {
         let link = request(
             "LinkPublicIp",

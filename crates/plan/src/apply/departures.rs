@@ -42,12 +42,12 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
             return Some("you asked to replace it".into());
         }
         let (Formation::Formed { .. }, Some(phase)) = (self.formation(), self.phase(node)) else {
-            // A wrong template may be why it has never answered.
-            return self.fleet().and(self.inventory.infrastructure.misfit(
-                node,
-                self.intent,
-                false,
-            ));
+            // A wrong machine may be why the first start has failed, or why it has never answered.
+            let holds_nothing =
+                matches!(self.formation(), Formation::Unformed | Formation::Founding(_))
+                    && self.phase(node).is_some_and(|phase| !phase.is_live());
+            let misfit = || self.inventory.infrastructure.misfit(node, self.intent, false);
+            return (holds_nothing || self.fleet().is_some()).then(misfit).flatten();
         };
         let has_joined = !matches!(phase, Phase::Idle | Phase::Joining);
         let is_ousted = matches!(phase, Phase::Formed { .. }) && self.is_outside_etcd(node);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
 use kubewright_node::etcd::{EtcdId, quorum};
-use kubewright_node::{Fact, NodeName, NodeReport, Phase, Role};
+use kubewright_node::{Fact, NodeName, NodeReport, Phase, Role, Section};
 
 use super::Planner;
 use crate::{Formation, Infrastructure, Mission, Record, Refusal, Retirement};
@@ -132,9 +132,11 @@ impl<I: Infrastructure> Planner<'_, I> {
 
     fn guard_node(&mut self, node: &NodeName, recorded: &EtcdId) {
         if self.is_live(node) {
-            for section in
-                self.differences(node).into_iter().filter(|section| section.depth().is_none())
-            {
+            // A machine that has come back with another address can only be replaced.
+            let goes = self.retirement(node).is_some();
+            let is_fixed =
+                |own: &Section| own.depth().is_none() && !(goes && *own == Section::Identity);
+            for section in self.differences(node).into_iter().filter(is_fixed) {
                 self.draft.refuse(Refusal::Fixed(section));
             }
         }

@@ -17,13 +17,15 @@ from cloudlab.machines.model import (
     Target,
 )
 from cloudlab.outscale import addresses, user_data
-from cloudlab.outscale.account import Account
+from cloudlab.outscale.account import Account, tags_of
 from cloudlab.outscale.calls.routes import table_of
 from cloudlab.outscale.calls.rules import WITH_PORTS
-from cloudlab.outscale.kinds import BALANCERS, GROUPS, IMAGES, NATS, VMS
+from cloudlab.outscale.kinds import BALANCERS, GROUPS, IMAGES, NATS, NETS, VMS
 from cloudlab.outscale.views import BALANCERS_GROUP, leads_somewhere
 
 IDLE_SECONDS = 60
+# Without this tag on the Net, security groups do not apply within a subnet.
+FILTERS_SUBNETS = "osc.fcu.enable_lan_security_groups"
 
 
 def rules_of(account: Account, group_ids: list[str]) -> Iterator[Rule]:
@@ -63,6 +65,8 @@ def port_of(account: Account, holder: Json) -> Port:
     if not groups:
         # A load balancer of the public cloud, which is open to all.
         groups, rules = (BALANCERS_GROUP["SecurityGroupName"],), (Rule(ranges=(EVERYWHERE,)),)
+    if subnet_id and FILTERS_SUBNETS not in tags_of(account.get(NETS, holder["NetId"])):
+        rules += (Rule(ranges=(str(addresses.range_of(account, subnet_id)),)),)
     route = way_out(account, subnet_id) if subnet_id else {}
     is_exposed = not subnet_id or route.get("GatewayId")
     public = addresses.public_address(account, holder) if is_exposed else None

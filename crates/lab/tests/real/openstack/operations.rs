@@ -85,8 +85,8 @@ fn soak_behind_a_bastion_a_cluster_is_upgraded_rolled_mended_and_restored() {
 
 /// Once the bastion's own key is noted, and once its first key is no longer trusted.
 fn kill_at_each_write_of_a_greeting(site: &Site) {
-    for write in [1, 2] {
-        site.project.set_faults(&Faults { stall: Some(write), ..Faults::default() });
+    for _ in 0..2 {
+        site.project.set_faults(&Faults { stall: Some(1), ..Faults::default() });
         let ended = site.user.start("apply --yes").kill_when(|| site.project.has_stalled());
         assert_eq!(ended.map(|own| own.stderr), None);
     }

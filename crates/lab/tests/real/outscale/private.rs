@@ -139,6 +139,8 @@ fn soak_a_new_bake_hook_rolls_the_nodes_and_the_old_image_goes() {
     user.apply();
     let old = site.images();
     user.write("stamp.yaml", "- hosts: all\n  become: true\n  gather_facts: false\n  tasks: [{copy: {dest: /etc/baked, content: second}}]\n");
+    // The old nodes are still reached as the old user.
+    let keys = keys.replace("via: bastion", "via: bastion, user: deploy");
     set_keys_with_bundle(user, &keys.replace("script: stamp.sh", "ansible: stamp.yaml"));
     user.kubewright("apply --yes --allow-destroy").output();
     assert!(site.images().len() == 1 && site.images() != old);
