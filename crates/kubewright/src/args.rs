@@ -28,6 +28,8 @@ const EXIT_STATUS: &str = "Exit status: 0 done, 1 any error, 2 changes under `pl
 pub(crate) enum Command {
     /// Write a short, commented cluster file
     Init(Init),
+    /// Print a cluster file for the hosts in another tool's definition
+    Import(Import),
     /// Check the cluster file, with no network and no credentials
     Validate(Reporting),
     /// Show what `apply` would do, and change nothing
@@ -94,6 +96,27 @@ pub(crate) struct Init {
     /// The cluster's name
     #[arg(default_value = "demo")]
     pub(crate) name: ClusterName,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Import {
+    /// The tool that the definition is for
+    pub(crate) tool: Tool,
+    /// Its file
+    #[arg(value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub(crate) definition: PathBuf,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub(crate) enum Tool {
+    /// A cluster.yml
+    Rke,
+    /// An inventory, in INI or YAML
+    Kubespray,
+    /// A k0sctl.yaml
+    K0sctl,
+    /// A state, or what `terraform show -json` prints
+    Terraform,
 }
 
 #[derive(Debug, Args)]

@@ -19,7 +19,7 @@ pub use fleet::{Fleet, Group};
 pub use health::{EtcdHealth, Health, NodeHealth, assess, certificates};
 pub use intent::{
     AgentBuild, Capabilities, Hook, HookBody, Inputs, Intent, Mission, Recipe, Supply, Topology,
-    backup_location,
+    backup_location, takes_argument,
 };
 pub use inventory::{
     ApiEndpoint, HookDrift, Infrastructure, Inventory, Machine, Platform, PodRoutes,

@@ -29,4 +29,4 @@ pub use values::{
     AbsolutePath, ClusterName, Duration, FileMode, FilePath, HostName, Invalid, MaxUnavailable,
     PoolName, PortRange, Size, Source, Taint, TaintEffect, Version,
 };
-pub use yaml::{MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_FILE_BYTES, MAX_YAML_NODES};
+pub use yaml::{MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_FILE_BYTES, MAX_YAML_NODES, read_as_typed};

@@ -54,6 +54,17 @@ impl Node {
         Self { at: parsed.defined.into(), content }
     }
 
+    pub(crate) fn as_typed(&self) -> Value {
+        match &self.content {
+            Content::Null => Value::Null,
+            Content::Scalar { text, .. } => text.as_str().into(),
+            Content::List(items) => items.iter().map(Self::as_typed).collect(),
+            Content::Map(entries) => {
+                entries.iter().map(|(key, node)| (key, node.as_typed())).collect()
+            }
+        }
+    }
+
     pub(crate) fn is_null(&self) -> bool {
         matches!(self.content, Content::Null)
     }

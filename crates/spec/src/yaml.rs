@@ -63,7 +63,19 @@ fn decode(bytes: &[u8]) -> Result<&str, Problem> {
     Ok(source.trim_start_matches('\u{feff}'))
 }
 
-fn load(source: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Node, Box<Error>> {
+/// The documents of another tool's file, within our limits, with every value as the text that was typed.
+pub fn read_as_typed(source: &str) -> Result<Vec<serde_json::Value>, Problem> {
+    // Ansible has tags of its own.
+    let documents = documents(source, DuplicateKeyPolicy::Error, false);
+    let documents = documents.map_err(|error| explain(&error, source))?;
+    Ok(documents.into_iter().map(|document| Node::new(document, source).as_typed()).collect())
+}
+
+fn documents(
+    source: &str,
+    duplicate_keys: DuplicateKeyPolicy,
+    rejects_tags: bool,
+) -> Result<Vec<Spanned<Parsed>>, Box<Error>> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_nodes: MAX_YAML_NODES,
@@ -77,13 +89,15 @@ fn load(source: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Node, Box<Er
         // Helm and Kubernetes read `0644` in values and configuration as octal.
         legacy_octal_numbers: true,
         non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
-        reject_unsupported_tags: true,
+        reject_unsupported_tags: rejects_tags,
         with_snippet: false,
     };
     // This call skips empty documents, so a last `---` with nothing after it does no harm.
-    let documents: Vec<Spanned<Parsed>> =
-        serde_saphyr::from_str_multiple_with_options(source, options)?;
-    let mut documents = documents.into_iter();
+    Ok(serde_saphyr::from_str_multiple_with_options(source, options)?)
+}
+
+fn load(source: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Node, Box<Error>> {
+    let mut documents = documents(source, duplicate_keys, true)?.into_iter();
     match (documents.next(), documents.next()) {
         (None, _) => Ok(Node { at: Position::START, content: Content::Null }),
         (Some(only), None) => {

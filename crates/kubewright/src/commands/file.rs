@@ -1,11 +1,11 @@
-//! `init` and `validate`, which need nothing but the cluster file.
+//! `init`, `import` and `validate`, which need nothing but a file.
 
 use std::io::{ErrorKind, Write as _};
 use std::path::Path;
 
 use serde_json::json;
 
-use crate::args::{Format, Init, Reporting};
+use crate::args::{Format, Import, Init, Reporting, Tool};
 use crate::error::{Error, Result};
 use crate::project::Source;
 use crate::{Exit, show};
@@ -18,6 +18,19 @@ pub(super) fn init(path: &Path, options: &Init) -> Result<()> {
     })?;
     file.write_all(kubewright_spec::starter(options.provider, &options.name).as_bytes())?;
     show::note(format_args!("Wrote {}.", path.display()));
+    Ok(())
+}
+
+pub(super) fn import(options: &Import) -> Result<()> {
+    let tool = match options.tool {
+        Tool::Rke => kubewright_import::Tool::Rke,
+        Tool::Kubespray => kubewright_import::Tool::Kubespray,
+        Tool::K0sctl => kubewright_import::Tool::K0sctl,
+        Tool::Terraform => kubewright_import::Tool::Terraform,
+    };
+    let import = kubewright_import::import(tool, &options.definition)?;
+    show::data(&import.text)?;
+    show::warnings(&import.notes);
     Ok(())
 }
 

@@ -30,6 +30,7 @@ pub(crate) async fn run(Arguments { file, command }: Arguments) -> Result<Exit> 
         Command::Plan(options) => return plan::plan(&project()?, &options).await,
         Command::Status(reporting) => return status::status(&project()?, reporting).await,
         Command::Init(options) => file::init(&file, &options),
+        Command::Import(options) => file::import(&options),
         Command::Apply(options) => Box::pin(change::apply(&project()?, &options)).await,
         Command::Destroy(options) => Box::pin(change::destroy(&project()?, &options)).await,
         Command::Replace(options) => Box::pin(replace::replace(&project()?, &options)).await,

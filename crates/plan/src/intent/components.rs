@@ -40,6 +40,11 @@ fn fixed_flags(component: &str) -> &'static [&'static str] {
     }
 }
 
+/// Whether `extraArgs` of the component with this key may have this name.
+pub fn takes_argument(component: &str, name: &str) -> bool {
+    !fixed_flags(component).contains(&name) && (component != "kubeProxy" || kube_proxy::takes(name))
+}
+
 pub(super) fn arguments(
     reader: &mut Reader<'_>,
     component: &str,

@@ -40,6 +40,10 @@ const TRANSLATED: &[(&str, &[&str], Shape)] = &[
     ("ipvs-strict-arp", &["ipvs", "strictARP"], Shape::Switch),
 ];
 
+pub(super) fn takes(name: &str) -> bool {
+    HONOURED.contains(&name) || TRANSLATED.iter().any(|(flag, ..)| *flag == name)
+}
+
 pub(super) fn settings(reader: &mut Reader<'_>) -> Tunable {
     let given = &reader.file.spec.kubernetes.kube_proxy;
     let mut config = Value::Object(given.config.clone());

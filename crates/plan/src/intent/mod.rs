@@ -23,6 +23,7 @@ use kubewright_spec::{ClusterFile, KeyPath, NetworkPlugin, Problem, Spec};
 
 pub use self::backups::backup_location;
 pub use self::baking::Recipe;
+pub use self::components::takes_argument;
 pub use self::hooks::{Hook, HookBody};
 use self::inputs::Reader;
 pub use self::inputs::{AgentBuild, Inputs};

@@ -1,6 +1,7 @@
 //! The `hosts` provider, on blank machines behind a bastion.
 
 mod access;
+mod imported;
 mod lifecycle;
 mod operations;
 mod team;

@@ -1,0 +1,123 @@
+use kubewright_import::Tool::Kubespray;
+
+use crate::{assert_gives, assert_refused};
+
+const INI: &str = r#"; The old names of the groups.
+[all]
+cp ansible_host=192.0.2.1 ip=10.0.0.1 etcd_member_name=etcd1  # the first
+jump ansible_ssh_host=192.0.2.9 ansible_user=ops
+monitor
+
+[kube-master]
+cp
+
+[kube-node:children]
+web
+gpu  # bought in May
+
+[web]
+web[01:02].example.com:2222
+
+[gpu]
+gpu-[a:a] node_labels='{"cuda": "12"}' node_taints="['gpu:NoSchedule']"
+
+[bastion]
+jump
+
+[k8s-cluster:vars]
+ansible_user = "deploy"
+kube_version=v1.20.7
+"#;
+
+pub(crate) const YAML: &str = r#"all:
+  hosts:
+    cp: {ansible_host: 192.0.2.1, ip: 10.0.0.1, etcd_member_name: etcd1}
+    jump: {ansible_host: 192.0.2.9, ansible_user: ops}
+    monitor:
+  children:
+    bastion: {hosts: {jump: }}
+    k8s_cluster:
+      vars: {ansible_user: deploy, kube_version: v1.20.7}
+    kube_control_plane: {hosts: {cp: }}
+    kube_node:
+      children:
+        web:
+          hosts:
+            web[01:02].example.com: {ansible_port: "2222"}
+        gpu:
+          hosts:
+            gpu-a: {node_labels: {cuda: 12}, node_taints: ["gpu:NoSchedule"]}
+"#;
+
+const CLUSTER: &str = r#"---
+kube_version: 1.34.2
+kube_network_plugin: cilium
+kube_pods_subnet: "{{ pods }}"
+supplementary_addresses_in_ssl_keys: [10.0.0.100]
+loadbalancer_apiserver: {address: 10.0.0.100, port: 8383}
+kubelet_custom_flags: ["--max-pods=50", "--v 2"]
+ansible_become_password: !vault |
+  $ANSIBLE_VAULT;1.1;AES256
+  HUSH
+"#;
+
+#[test]
+fn ini_and_yaml_give_the_same_with_the_variables_beside_them() {
+    let wanted = r#"
+name: prod
+kubernetes: {version: 1.34.2, kubelet: {extraArgs: {max-pods: "50", v: "2"}}}
+network: {plugin: cilium, pods: 10.233.64.0/18, services: 10.233.0.0/18}
+access:
+  api: {names: [10.0.0.100], endpoint: "10.0.0.100:8383"}
+  ssh: {user: deploy, bastion: {address: 192.0.2.9, user: ops}}
+controlPlane: {hosts: [{name: cp, address: 192.0.2.1, privateAddress: 10.0.0.1}]}
+pools:
+  workers2:
+    hosts:
+      - {name: web01.example.com, address: web01.example.com, port: 2222}
+      - {name: web02.example.com, address: web02.example.com, port: 2222, user: root}
+  workers: {hosts: [{name: gpu-a, address: gpu-a}], labels: {cuda: "12"}, taints: ["gpu:NoSchedule"]}
+"#;
+    for inventory in [INI, YAML] {
+        let files = [
+            ("hosts", inventory),
+            (
+                "group_vars/all.yml",
+                "kube_network_plugin: flannel\nhttps_proxy: http://me:HUSH@proxy:3128\n",
+            ),
+            ("group_vars/k8s-cluster/k8s-cluster.yml", CLUSTER),
+            ("group_vars/k8s-cluster/k8s-cluster.yml.orig", "not: [read"),
+            ("host_vars/web02.example.com.yaml", "ansible_user: root\nswap_size: 4\n"),
+        ];
+        let notes = [
+            "https_proxy, kube_pods_subnet",
+            "monitor has no role",
+            "etcd_member_name",
+            "kube_pods_subnet",
+            "ansible_become_password",
+            "https_proxy",
+            "swap_size",
+        ];
+        assert_gives(Kubespray, &files, wanted, &notes);
+    }
+}
+
+#[test]
+fn mistakes_name_their_line_and_huge_ranges_are_refused_at_once() {
+    for (line, cause) in [
+        ("a ansible_password='HUSH", "line 2 has a quote"),
+        ("a HUSH", "line 2 is not a host"),
+        ("a[3:1]", "has a range that"),
+        ("a[1:4000000000]", "more than 5000"),
+        ("a[1:999][1:999]", "more than 5000"),
+        ("a ansible_host='{{ public_ip }}'", "controlPlane.hosts[0].address"),
+        ("", "has no hosts"),
+    ] {
+        assert_refused(Kubespray, &format!("[kube_control_plane]\n{line}\n"), cause);
+    }
+    assert_refused(
+        Kubespray,
+        "[a:children]\nb\n[b:children]\na\nkube_node\n[kube_node]\nx\n",
+        "has no control plane",
+    );
+}
