@@ -20,11 +20,15 @@ fn value(text: &str) -> Value {
     parsed.unwrap_or_else(|| text.into())
 }
 
+/// Of a line under `:vars`, less its quotes and any comment.
 fn unquoted(text: &str) -> &str {
-    ['"', '\'']
-        .iter()
-        .find_map(|quote| text.strip_prefix(*quote)?.strip_suffix(*quote))
-        .unwrap_or(text)
+    let quoted = ['"', '\''].iter().find_map(|quote| text.strip_prefix(*quote)?.split_once(*quote));
+    match quoted {
+        Some((within, rest)) if rest.is_empty() || rest.trim_start().starts_with(['#', ';']) => {
+            within
+        }
+        _ => text.split(" #").next().unwrap_or_default().trim_end(),
+    }
 }
 
 pub(super) fn read(text: &str, inventory: &mut Inventory) -> Result<(), String> {

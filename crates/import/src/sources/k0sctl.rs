@@ -52,7 +52,11 @@ fn host(mut host: Section, definition: &mut Definition) {
         return definition
             .note("Hosts that are marked `reset`, or are not reached by SSH, are left out.");
     }
-    let (mut ssh, role) = (host.section(way), host.text("role").unwrap_or_default());
+    let (mut ssh, role) = (host.section(way), host.text("role").unwrap_or_default().to_lowercase());
+    let is_control_plane = ["controller", "controller+worker", "single"].contains(&role.as_str());
+    if !is_control_plane && role != "worker" {
+        definition.note(format!("k0s has no role `{role}`, so a host with that is a worker."));
+    }
     if ssh.has("bastion") {
         let bastion = login(&mut ssh.section("bastion"));
         match definition.file["access"]["ssh"]["bastion"]["address"].as_str() {
@@ -84,9 +88,9 @@ fn host(mut host: Section, definition: &mut Definition) {
         name: host.text("hostname"),
         login: login(&mut ssh),
         private_address: host.text("privateAddress"),
-        is_control_plane: role != "worker",
+        is_control_plane,
         has_etcd: false,
-        runs_pods: ["worker", "single"].contains(&role.as_str()) || is_untainted,
+        runs_pods: !is_control_plane || role == "single" || is_untainted,
         labels: split(items("labels")).iter().map(label).collect::<BTreeMap<_, _>>(),
         taints: split(items("taints")).into_iter().collect(),
     };

@@ -40,6 +40,13 @@ pub(super) fn convert(mut root: Section, definition: &mut Definition) {
     for mut node in root.sections("nodes") {
         let roles = [node.texts("role"), node.texts("roles")].concat().join(",").to_lowercase();
         let has = |role| roles.split(',').any(|own| own.trim() == role);
+        for other in roles
+            .split(',')
+            .map(str::trim)
+            .filter(|own| !["controlplane", "etcd", "worker", ""].contains(own))
+        {
+            definition.note(format!("RKE has no role `{other}`, so that is left out."));
+        }
         let machine = Machine {
             name: node.any_text(&["hostname_override", "node_name"]),
             login: login(&mut node, usual_key.as_ref(), definition),

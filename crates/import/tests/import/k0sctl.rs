@@ -12,7 +12,7 @@ spec:
       hostname: first
       privateAddress: 10.0.0.1
       ssh: {address: 192.0.2.1, keyPath: ~/.ssh/edge, bastion: &jump {address: jump.example.com, port: "2022"}}
-    - role: worker
+    - role: wroker
       installFlags: ["--labels=disk=ssd,zone=b", "--taints", "slow:NoSchedule", --debug, '--kubelet-extra-args="--max-pods=40 --node-ip=10.0.0.2"']
       environment: {TOKEN: HUSH}
       openSSH: {address: 192.0.2.2, user: core, keyPath: ~/.ssh/other, bastion: *jump}
@@ -43,6 +43,7 @@ pools:
 "#;
     let notes = [
         "not reached by SSH",
+        "no role `wroker`",
         "kuberouter becomes calico",
         "node-ip of kubelet",
         "~/.ssh/other",

@@ -25,7 +25,7 @@ gpu-[a:a] node_labels='{"cuda": "12"}' node_taints="['gpu:NoSchedule']"
 jump
 
 [k8s-cluster:vars]
-ansible_user = "deploy"
+ansible_user = "deploy"  # not root
 kube_version=v1.20.7
 "#;
 

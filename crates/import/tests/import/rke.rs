@@ -10,7 +10,7 @@ x-login: &login {user: rancher, port: "22"}
 nodes:
   - {<<: *login, address: 192.0.2.1, internal_address: 10.0.0.1, hostname_override: CP_1, role: [controlplane, etcd, worker], labels: {tier: core, rack: 007}}
   - {<<: *login, address: 192.0.2.2, internal_address: "", role: [controlplane, etcd], labels: {tier: core}}
-  - {<<: *login, address: 192.0.2.3, role: [etcd], docker_socket: /run/docker.sock}
+  - {<<: *login, address: 192.0.2.3, role: [etcd, control-plane], docker_socket: /run/docker.sock}
   - address: gpu.example.com
     user: ubuntu
     port: '2222'
@@ -67,6 +67,7 @@ backup:
         "v1.24.17-rancher1-1 is not supported",
         "and not 2, so these are now workers: 192.0.2.2",
         "hosts of it are now workers: 192.0.2.3",
+        "no role `control-plane`",
         "canal becomes calico",
         "CP_1 is named cp-1",
         "fd00::/108",
