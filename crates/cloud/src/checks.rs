@@ -2,9 +2,10 @@
 
 use ipnet::Ipv4Net;
 use kubewright_plan::Refusal;
+use kubewright_plan::flows::Ways;
 use kubewright_spec::Spec;
 
-use crate::crews::{Crews, section_of};
+use crate::crews::{Crews, is_public_hop, section_of};
 use crate::refusal;
 
 pub const NEW_CLUSTER: &str = "put the old value back, or make a new cluster";
@@ -42,6 +43,20 @@ pub fn missing_settings(crews: &Crews, examples: [&str; 2]) -> Vec<Refusal> {
         }
     }
     flaws
+}
+
+pub fn unreachable_hops(crews: &Crews, ways: &Ways) -> Vec<Refusal> {
+    let closed = crews.iter().filter(|(seat, own)| {
+        own.public_address == Some(false) && is_public_hop(ways, seat.as_ref())
+    });
+    let refuse = |seat| {
+        let message = format!(
+            "SSH goes straight to `{}`, which has `publicAddress: false`",
+            section_of(seat)
+        );
+        refusal(message, "remove that, or set `access.ssh.via: bastion`")
+    };
+    closed.filter_map(|(seat, _)| seat.as_ref()).map(refuse).collect()
 }
 
 pub fn shortage(thing: &str, limit: i64, used: i64, needed: i64) -> Option<Refusal> {

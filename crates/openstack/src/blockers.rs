@@ -9,6 +9,12 @@ use crate::api::{Fault, Service};
 use crate::part::{Kind, Resource, mark_on, title};
 use crate::resources::network::{is_in, is_router_port};
 
+/// The ids of the volumes that go with a server.
+pub(crate) fn boot_volumes(server: &Resource) -> impl Iterator<Item = &str> {
+    let attached = server.fields.list("os-extended-volumes:volumes_attached").iter();
+    attached.filter(|own| own["delete_on_termination"] == true).map(|own| own.text("id"))
+}
+
 impl Openstack {
     pub(crate) async fn ports_with(&self, key: &str, value: &str) -> Result<Vec<Value>, Fault> {
         self.api.list(Service::Network.get("ports").with(key, value), "ports").await
@@ -54,6 +60,13 @@ impl Openstack {
                     None => format!("port {} of {owner} {device}", title(&port)),
                 });
             }
+        }
+        for volume in boot_volumes(resource) {
+            let snapshots = self
+                .api
+                .list(Service::Volume.get("snapshots").with("volume_id", volume), "snapshots")
+                .await?;
+            blockers.foreign.extend(snapshots.iter().map(|own| format!("snapshot {}", title(own))));
         }
         // Neutron would delete these along with the network.
         let subnets = seen.others(Kind::Subnet).filter(|own| own["network_id"] == id);

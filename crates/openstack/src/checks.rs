@@ -1,15 +1,16 @@
 //! What can be told to be wrong before anything is made.
 
-use kubewright_cloud::checks::{NEW_CLUSTER, missing_settings, range_flaws};
+use kubewright_cloud::checks::{NEW_CLUSTER, missing_settings, range_flaws, unreachable_hops};
 use kubewright_cloud::crews::{API, NODES, crews};
 use kubewright_cloud::fields::Fields as _;
-use kubewright_cloud::refusal;
+use kubewright_cloud::{OWNER_KEY, refusal};
 use kubewright_plan::Refusal;
 use serde_json::Value;
 
 use crate::Listing;
 use crate::layout::Site;
-use crate::part::{Kind, Resource};
+use crate::part::{Kind, Resource, title};
+use crate::resources::server::Server;
 use crate::resources::tags;
 
 impl Listing {
@@ -51,6 +52,26 @@ impl Listing {
         }
         let examples = ["from `openstack flavor list`", "from `openstack image list`"];
         flaws.extend(missing_settings(&crews, examples));
+        if settings.network.is_none() {
+            flaws.extend(unreachable_hops(&crews, &self.ways));
+        }
+        // A twin of our own making has never been greeted.
+        let is_copy = |own: &&Resource| {
+            own.part.kind == Kind::Server
+                && self.id_of(&own.part) != own.id
+                && !Server(own).is_blank()
+        };
+        flaws.extend(self.everything().filter(is_copy).map(|copy| {
+            let message = format!(
+                "the server {} is marked as the cluster's {}, and so is an older one",
+                title(&copy.fields),
+                copy.part.name
+            );
+            refusal(
+                message,
+                format!("remove the description and the metadata `{OWNER_KEY}` from the copy"),
+            )
+        }));
         let all_tags = crews.values().map(|own| &own.tags).chain([&self.spec.tags]);
         flaws.extend(all_tags.flatten().filter_map(|(key, value)| {
             Some(refusal(format!("the tag `{key}` cannot be set"), tags::flaw(key, value)?))

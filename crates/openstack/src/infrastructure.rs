@@ -136,6 +136,7 @@ impl Infrastructure for Observation {
         unseen
             .chain(missing)
             .chain(failed)
+            .chain(self.failed_listeners())
             .chain(self.servers().filter_map(Server::fault))
             .collect()
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::future::{try_join, try_join_all};
 use kubewright_cloud::fields::Fields as _;
 use kubewright_cloud::{Names, Purpose};
-use kubewright_node::ClusterId;
+use kubewright_node::{ClusterId, Failure};
 use kubewright_plan::flows::Ways;
 use kubewright_plan::{Record, Roster, Seat};
 use kubewright_spec::{OpenstackProvider, Provider, Spec};
@@ -109,6 +109,7 @@ impl Listing {
         for twins in listing.resources.values_mut() {
             twins.sort_by_cached_key(precedence);
         }
+        listing.check_for_hidden_servers(api).await?;
         if !listing.is_for_destroy() {
             listing.listeners = listener::list(api, &listing).await?;
         }
@@ -137,6 +138,29 @@ impl Listing {
             _ => all.with("project_id", &self.session.project),
         };
         api.list(request, &key).await
+    }
+
+    /// Nova leaves out the servers of a cell that is down, and they would pass for lost.
+    async fn check_for_hidden_servers(&self, api: &Api) -> Result<(), Fault> {
+        let ours =
+            self.everything().filter(|own| own.part.kind == Kind::Server).map(|own| &own.fields);
+        let listed: BTreeSet<_> =
+            ours.chain(self.others(Kind::Server)).map(|own| own.text("id")).collect();
+        let holders = self.all(Kind::Port).map(|own| own.fields.text("device_id"));
+        for id in holders.filter(|id| !id.is_empty() && !listed.contains(id)) {
+            if api
+                .call(&Service::Compute.get(&format!("servers/{id}")))
+                .await
+                .unless(&[404])?
+                .is_some()
+            {
+                let failure = Failure::transient(format!(
+                    "Nova does not list the server {id}, which has one of our ports"
+                ));
+                return Err(failure.with_hint("try again later; if you have deleted it, run `openstack server delete --force`").into());
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn credentials_path(&self) -> String {

@@ -11,6 +11,7 @@ use kubewright_plan::{Draft, Impact, StepId, Summary, Verb};
 use serde_json::json;
 
 use crate::api::{Fault, Request, Service, Tolerant as _};
+use crate::blockers::boot_volumes;
 use crate::part::{Kind, Resource};
 use crate::resources::network::is_router_port;
 use crate::{Change, Listing, Openstack};
@@ -122,8 +123,9 @@ impl Openstack {
             (resource.part.kind, format!("the {} ({})", resource.part, resource.id));
         let (request, mut siege) = (self.deletion_of(resource), Siege::new(&title));
         let attempt = async || {
-            // Neutron refuses neither to cut others off, nor to delete their subnets.
-            if matches!(kind, Kind::Router | Kind::Network) {
+            // Neutron refuses neither to cut others off, nor to delete their subnets. Nova
+            // would leave a boot volume that has a snapshot.
+            if matches!(kind, Kind::Router | Kind::Network | Kind::Server) {
                 let mut blockers = self.blockers(resource).await?;
                 blockers.lingering.clear();
                 if !blockers.foreign.is_empty() {
@@ -152,9 +154,8 @@ impl Openstack {
         if matches!(kind, Kind::Server | Kind::Balancer | Kind::Volume) {
             self.await_end(kind, &resource.id, context).await?;
         }
-        let attached = resource.fields.list("os-extended-volumes:volumes_attached").iter();
-        for volume in attached.filter(|own| own["delete_on_termination"] == true) {
-            self.await_end(Kind::Volume, volume.text("id"), context).await?;
+        for volume in boot_volumes(resource) {
+            self.await_end(Kind::Volume, volume, context).await?;
         }
         Ok(())
     }
@@ -177,7 +178,15 @@ impl Openstack {
             let found = &found[terms.key];
             let is_working = !found["OS-EXT-STS:task_state"].is_null();
             match found["provisioning_status"].as_str().unwrap_or(found.text("status")) {
-                "DELETED" | "SOFT_DELETED" => Ok(None),
+                "DELETED" => Ok(None),
+                // It would keep its port for as long as the cloud lets a deletion be undone.
+                "SOFT_DELETED" => {
+                    let force = terms
+                        .service
+                        .post(&format!("{}/{id}/action", terms.path), json!({"forceDelete": null}));
+                    self.api.call(&force).await.unless(&[404, 409])?;
+                    Ok(Some(format!("{title} to go")))
+                }
                 "ERROR" | "error_deleting" if !is_working => {
                     Err(Failure::permanent(format!("{title} went into ERROR, and is still there"))
                         .with_hint("run the command again, or ask the cloud's operator"))

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use ipnet::Ipv4Net;
-use kubewright_cloud::checks::{NEW_CLUSTER, missing_settings, range_flaws};
+use kubewright_cloud::checks::{NEW_CLUSTER, missing_settings, range_flaws, unreachable_hops};
 use kubewright_cloud::crews::{Crews, NODES, crews, is_public_hop, seat_of};
 use kubewright_cloud::{OWNER_KEY, refusal};
 use kubewright_node::API_SERVER_PORT;
@@ -34,6 +34,7 @@ impl Listing {
         let mut flaws = missing_settings(&crews, ["such as `tinav6.c2r4p1`", "by its id or name"]);
         if self.has_net() {
             flaws.extend(range_flaws(&self.spec, self.net_range()));
+            flaws.extend(unreachable_hops(&crews, &self.ways));
             self.check_net(&mut flaws);
             self.check_control_planes(&mut flaws);
         } else {

@@ -1,8 +1,8 @@
 //! What somebody changes by hand shows in `plan`, and `apply` mends it.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::{SMALL, Site, text};
+use crate::{APPLY, SMALL, Site, assert_contains, text};
 
 #[test]
 fn edits_by_hand_are_mended() {
@@ -92,4 +92,41 @@ fn what_is_deleted_comes_back_at_its_address(site: &Site) {
     site.apply();
     site.assert_settled();
     assert_eq!(addresses(), before);
+}
+
+#[test]
+fn a_dropped_pool_serves_on_and_a_copy_or_a_snapshot_is_not_ours_to_delete() {
+    let site = Site::new(&SMALL.replace(
+        "access:",
+        "access:\n  ingress: {ports: [80], from: [0.0.0.0/0], loadBalancer: true}",
+    ));
+    site.add("pools: {old: {count: 1, disk: {size: 5Gi}}}");
+    site.apply();
+    let server = site.named("nova/servers/detail", "old-1");
+    // As if it had booted, and made its own host key.
+    site.call(
+        "DELETE",
+        &format!("nova/servers/{}/metadata/kubewright.first-key", text(&server["id"])),
+        &Value::Null,
+    );
+    site.edit("{old:", "{new:");
+    assert_contains(&site.plan("").join("\n"), "members new-1 old-1");
+
+    let fields = json!({
+        "name": "copy", "flavorRef": site.id_of("nova/flavors", "m1.small"), "imageRef": site.id_of("glance/images", "lab-image"),
+        "networks": "none", "metadata": {"kubewright.owner": server["metadata"]["kubewright.owner"]},
+    });
+    let copy = text(&site.call("POST", "nova/servers", &json!({"server": fields}))["server"]["id"]);
+    site.assert_fails(APPLY, &[&copy, "from the copy"]);
+
+    let volume = &server["os-extended-volumes:volumes_attached"][0]["id"];
+    let snapshot = site.call(
+        "POST",
+        "cinder/snapshots",
+        &json!({"snapshot": {"volume_id": volume, "force": true}}),
+    );
+    site.assert_fails(
+        "destroy --yes",
+        &[&format!("in use by snapshot {}", text(&snapshot["snapshot"]["id"]))],
+    );
 }

@@ -24,6 +24,12 @@ fn a_wrong_name_or_a_key_that_the_mode_cannot_honour_creates_nothing() {
         (SMALL, zone, "net: vpc-00000000", "no Net `vpc-00000000`"),
         (SMALL, zone, "privateSubnets: [subnet-1]", "without their"),
         (PUBLIC, zone, "zones: [eu-west-2a, eu-west-2b]", "one subregion"),
+        (
+            PUBLIC,
+            "publicAddress: true",
+            "publicAddress: false",
+            "SSH goes straight to `controlPlane`",
+        ),
         (PUBLIC, "10.0.0.10", "10.0.0.2", "eight addresses"),
         (PUBLIC, "  subnet: 10.0.0.0/24\n", "", "set `controlPlane.subnet`"),
         (PUBLIC, "when: before-join", "when: bake", "would never run"),

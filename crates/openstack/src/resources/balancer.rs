@@ -44,8 +44,13 @@ pub(crate) fn propose(proposal: &mut Proposal<'_>) {
     };
     balancer(proposal, API, ways.api, vec![wish]);
     if let Some(exposure) = ways.ingress_balancer {
+        // A pool that the file has dropped serves until its nodes have been drained.
+        let known: Vec<_> = Seat::all_of(&proposal.listing.spec).collect();
+        let seats = proposal.listing.servers().filter_map(|own| seat_of(own.name()));
+        let seats: Vec<_> =
+            seats.filter(|seat| !known.contains(seat)).chain(ways.ingress_seats.clone()).collect();
         let (clients, members) =
-            (clients(proposal, &Party::IngressBalancer), members(proposal, &ways.ingress_seats));
+            (clients(proposal, &Party::IngressBalancer), members(proposal, &seats));
         let wish = |&port| Wish {
             port,
             member_port: port,
@@ -81,7 +86,9 @@ fn members(proposal: &Proposal<'_>, seats: &[Seat]) -> BTreeMap<String, Option<I
     let there = listing.servers().filter(|own| !own.is_blank()).map(Server::name);
     let names =
         coming.chain(there).filter(|name| seat_of(name).is_some_and(|seat| seats.contains(&seat)));
-    names.map(|name| (name.to_owned(), listing.private_address(name))).collect()
+    let address =
+        |name| listing.private_address(name).or_else(|| listing.address_of(listing.server(name)?));
+    names.map(|name| (name.to_owned(), address(name))).collect()
 }
 
 fn balancer(proposal: &mut Proposal<'_>, name: &str, exposure: Exposure, wishes: Vec<Wish>) {
@@ -115,6 +122,7 @@ fn balancer(proposal: &mut Proposal<'_>, name: &str, exposure: Exposure, wishes:
             found.map_or("", |own| own.fields.text("vip_port_id")),
         );
     }
+    proposal.warnings.extend(listing.failed_listeners());
     listener::propose(proposal, &part, found, wishes);
 }
 

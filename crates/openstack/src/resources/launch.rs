@@ -19,6 +19,7 @@ use crate::lookups::pick;
 use crate::part::Kind;
 
 const IMAGE_KEY: &str = "kubewright.image";
+const FLAVOR_KEY: &str = "kubewright.flavor";
 const BOOT_KEY: &str = "kubewright.boot";
 /// Nova takes 65,535 characters of Base64. The rest is for our own part.
 const MOST_USER_DATA: usize = 47_000;
@@ -73,7 +74,9 @@ impl Listing {
     ) -> Option<String> {
         let (found, given) =
             (server.0.fields["flavor"].text("original_name"), berth.settings.machine.as_ref()?);
-        let flavor = self.flavor_of(berth).map_or(given.as_str(), |own| own.text("name"));
+        // One that the file gives by its id may since have been retired.
+        let unlisted = if server.note(FLAVOR_KEY) == given { found } else { given };
+        let flavor = self.flavor_of(berth).map_or(unlisted, |own| own.text("name"));
         let zones = self.zones_of(berth.settings);
         // What is no longer noted on a server is no reason to lose it.
         let differs = |key, wanted: &str| ![wanted, ""].contains(&server.note(key));
@@ -118,6 +121,7 @@ impl Launch {
             [
                 (IMAGE_KEY, image.id.clone()),
                 (BOOT_KEY, Digest::of(&boot).to_string()),
+                (FLAVOR_KEY, flavor.text("id").to_owned()),
                 (USER_KEY, listing.user().to_owned()),
                 (CPU_KEY, image.cpu.to_string()),
                 (ADDRESS_KEY, address.unwrap_or_default()),

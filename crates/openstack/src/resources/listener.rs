@@ -98,6 +98,21 @@ impl Listener {
     }
 }
 
+impl Listing {
+    /// Octavia calls a load balancer active though a part of it has failed.
+    pub(crate) fn failed_listeners(&self) -> impl Iterator<Item = String> {
+        let has_failed = |Listener { own, pool, monitor, members }: &&Listener| {
+            [own, pool, monitor]
+                .into_iter()
+                .chain(members)
+                .any(|part| part["provisioning_status"] == "ERROR")
+        };
+        self.listeners.values().flatten().filter(has_failed).map(|failed| {
+            format!("a part of the listener {} is in ERROR; delete that part, and `apply` makes it again", failed.own.text("name"))
+        })
+    }
+}
+
 impl Work {
     fn listener(&self) -> Value {
         let mut fields =
