@@ -11,7 +11,7 @@ from cloudlab.isolation import run, sockets_of
 from cloudlab.machines import network
 from cloudlab.machines.fleet import Fleet
 from cloudlab.outscale import api, fixtures
-from cloudlab.outscale.layout import layout_of
+from cloudlab.outscale.layout import FILTERS_SUBNETS, layout_of
 
 PORT = 80
 POD = "10.42.1.5"
@@ -101,6 +101,8 @@ class Bridge(unittest.TestCase):
         add_address(peer, "10.42.2.5")
         call("UpdateVm", VmId=host, IsSourceDestChecked=False)
         call("CreateRoute", RouteTableId=table, **PODS, VmId=host)
+        self.assertTrue(reaches(peer, POD), "a subnet is not filtered unasked")
+        call("CreateTags", ResourceIds=[net], Tags=[{"Key": FILTERS_SUBNETS, "Value": ""}])
         self.assertFalse(reaches(peer, POD), "no rule")
         allow(group, SecurityGroupsMembers=[{"SecurityGroupId": group}])
         self.assertTrue(reaches(peer, POD))
