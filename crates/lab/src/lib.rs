@@ -10,6 +10,7 @@ pub mod hosts;
 pub mod openstack;
 pub mod outscale;
 mod process;
+pub mod rancher;
 mod relay;
 pub mod s3;
 mod writer;
