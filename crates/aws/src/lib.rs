@@ -56,8 +56,6 @@ pub const CAPABILITIES: Capabilities = Capabilities {
         "NODE.tags",
         "NODE.cloudInit",
         "hooks",
-        "addons.cloudController",
-        "addons.storage",
     ],
     meaningless: &["access.api.endpoint", "controlPlane.subnet", "controlPlane.firstAddress"],
 };

@@ -89,7 +89,7 @@ impl Names {
 
     /// The name under which the cloud's controllers know the cluster.
     pub(crate) fn for_controllers(&self) -> String {
-        format!("{}-{}", self.cluster, self.id)
+        kubewright_presets::for_controllers(&self.cluster, self.id.as_str())
     }
 
     pub(crate) fn controller_tag(&self) -> String {

@@ -54,6 +54,6 @@ impl Names {
 
     /// The name under which the cloud's controllers know the cluster.
     pub fn for_controllers(&self) -> String {
-        format!("{}-{}", self.cluster, self.id)
+        kubewright_presets::for_controllers(&self.cluster, self.id.as_str())
     }
 }

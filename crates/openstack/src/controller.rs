@@ -5,7 +5,7 @@ use kubewright_cloud::first_contact::{derived, seed_of};
 use kubewright_cloud::{Names, refusal};
 use kubewright_node::{Failure, File};
 use kubewright_plan::{Draft, Intent, Memo, Record, Summary, Verb};
-use kubewright_spec::Preset;
+use kubewright_presets::Kind as Preset;
 use serde_json::{Value, json};
 
 use crate::api::{Request, Service};
@@ -37,7 +37,7 @@ fn secret(record: &Record) -> Result<String, Failure> {
 impl Listing {
     fn makes_credential(&self, intent: &Intent) -> bool {
         intent.controller_login.is_none()
-            && self.spec.addons.cloud_controller.as_ref().is_none_or(Preset::is_enabled)
+            && (Preset::CloudController.is_on(&self.spec) || Preset::Storage.is_on(&self.spec))
     }
 
     /// The user who made the credential, if that is not this one.
@@ -135,7 +135,7 @@ pub(crate) fn propose(proposal: &mut Proposal<'_>) {
     if listing.session.is_restricted {
         proposal.refusals.push(refusal(
             "a restricted application credential cannot make another for the cloud's controller",
-            "give one in `addons.cloudController.credentials`, or set `addons.cloudController: false`",
+            "give one in `addons.cloudController.credentials`, or set both `addons.cloudController` and `addons.storage` to `false`",
         ));
     }
     proposal.create(

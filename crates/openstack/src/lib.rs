@@ -52,7 +52,6 @@ pub const CAPABILITIES: Capabilities = Capabilities {
         "NODE.cloudInit",
         "hooks",
         "addons.cloudController.credentials",
-        "addons.storage",
     ],
     meaningless: &[
         "access.api.endpoint",

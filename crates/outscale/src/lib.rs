@@ -52,8 +52,7 @@ pub const CAPABILITIES: Capabilities = Capabilities {
         "NODE.tags",
         "NODE.cloudInit",
         "hooks",
-        "addons.cloudController.enabled",
-        "addons.storage",
+        "addons.cloudController.credentials",
     ],
     meaningless: &["access.api.endpoint", "pools.*.autoscale", "pools.*.spot", "NODE.iam"],
 };

@@ -19,6 +19,10 @@ const KUBELET_PORT: u16 = 10250;
 const COMPONENT_PORTS: (u16, u16) = (10248, 10259);
 const NODE_PORTS: (u16, u16) = (30000, 32767);
 const WEB_PORTS: [u16; 2] = [80, 443];
+const CILIUM_VXLAN_PORT: u16 = 8472;
+const CALICO_VXLAN_PORT: u16 = 4789;
+/// Typha relays the API to Calico's agents, from whichever nodes it runs on.
+const CALICO_TYPHA_PORT: u16 = 5473;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Party {
@@ -196,9 +200,20 @@ fn kubernetes(plugin: NetworkPlugin, table: &mut Table) {
     table.allow("etcd", control_plane, &control_plane[0], (Tcp, ETCD_PORTS));
     // metrics-server may run on any node.
     table.allow("kubelet", nodes, &Party::Nodes, one(Tcp, KUBELET_PORT));
-    if plugin == NetworkPlugin::Vxlan {
-        table.allow("pod network", nodes, &Party::Nodes, one(Udp, VXLAN_PORT));
+    let ports: &[(Protocol, u16)] = match plugin {
+        NetworkPlugin::Vxlan => &[(Udp, VXLAN_PORT)],
+        NetworkPlugin::Cilium => &[(Udp, CILIUM_VXLAN_PORT)],
+        NetworkPlugin::Calico => &[(Udp, CALICO_VXLAN_PORT), (Tcp, CALICO_TYPHA_PORT)],
+        NetworkPlugin::CloudRoutes | NetworkPlugin::None => &[],
+    };
+    for &(protocol, port) in ports {
+        table.allow("pod network", nodes, &Party::Nodes, one(protocol, port));
     }
+}
+
+/// Whether the cloud may see packets with a pod's address, which a tunnel hides.
+pub fn shows_pod_addresses(spec: &Spec) -> bool {
+    matches!(spec.network.plugin, NetworkPlugin::CloudRoutes | NetworkPlugin::None)
 }
 
 /// All ports but these, which are in order.

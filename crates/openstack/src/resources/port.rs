@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use kubewright_cloud::crews::Berth;
 use kubewright_cloud::fields::Fields as _;
-use kubewright_spec::NetworkPlugin;
+use kubewright_plan::flows::shows_pod_addresses;
 use serde_json::{Value, json};
 
 use super::firewall::groups_of;
@@ -47,8 +47,8 @@ fn port(proposal: &mut Proposal<'_>, berth: &Berth<'_>) {
     if found["port_security_enabled"] == false {
         kept["port_security_enabled"] = true.into();
     }
-    // Any other pod network may send packets with a pod's address. Others' pairs stay.
-    if listing.spec.network.plugin != NetworkPlugin::Vxlan && berth.seat.is_some() {
+    // Others' pairs stay.
+    if shows_pod_addresses(&listing.spec) && berth.seat.is_some() {
         let (pods, mut pairs) =
             (json!(listing.spec.network.pods), found.list("allowed_address_pairs").to_vec());
         if pairs.iter().all(|pair| pair["ip_address"] != pods) {

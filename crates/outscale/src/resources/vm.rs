@@ -10,8 +10,8 @@ use kubewright_cloud::first_contact::FIRST_KEY;
 use kubewright_cloud::tags::Tags;
 use kubewright_engine::ChangeContext;
 use kubewright_node::Failure;
+use kubewright_plan::flows::shows_pod_addresses;
 use kubewright_plan::{Impact, Intent, Verb};
-use kubewright_spec::NetworkPlugin;
 use kubewright_ssh::OwnKey;
 use serde_json::json;
 
@@ -208,7 +208,7 @@ fn mend(proposal: &mut Proposal<'_>, berth: &Berth<'_>, vm: Vm<'_>) {
     if !listing.has_net() {
         return;
     }
-    let is_checked = berth.seat.is_none() || listing.spec.network.plugin == NetworkPlugin::Vxlan;
+    let is_checked = berth.seat.is_none() || !shows_pod_addresses(&listing.spec);
     if fields["IsSourceDestChecked"] != is_checked {
         let detail = format!(
             "turn {} the check of source and destination",
