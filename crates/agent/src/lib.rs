@@ -2,6 +2,7 @@
 //! systemd units: the node's API proxy, and a service that keeps the pod network, takes backups
 //! and renews certificates. On a machine of an autoscaling group it also joins by itself.
 
+mod addons;
 mod backups;
 mod calls;
 mod cluster;

@@ -1,5 +1,6 @@
 //! Runs the node's programs, never through a shell.
 
+use std::path::Path;
 use std::process::Stdio;
 
 use anyhow::{Context as _, Result};
@@ -36,7 +37,8 @@ pub(crate) async fn run(program: &str, arguments: &[&str]) -> Result<Output> {
 
 /// Fails with the end of the program's output unless it exits with 0.
 pub(crate) async fn finish(mut command: Command) -> Result<Output> {
-    let program = &command.as_std().get_program().to_string_lossy().into_owned();
+    let program = Path::new(command.as_std().get_program()).file_name().unwrap_or_default();
+    let program = &program.to_string_lossy().into_owned();
     let child = command.spawn().with_context(|| format!("cannot start {program}"))?;
     let ended = child.wait_with_output().await?;
     let output = Output {

@@ -200,6 +200,7 @@ async fn a_bundle_holds_upstreams_files_and_images_for_each_cpu() {
     assert_eq!(bundle.agent(Cpu::Arm64).unwrap().unwrap(), b"an agent");
     for cpu in Cpu::ALL {
         let mut expected = mirrors.upstream().parts(cpu, &Pins::new()).await.unwrap();
+        expected.push(mirrors.upstream().helm(cpu, &Pins::new()).await.unwrap());
         for part in &mut expected {
             part.url = None;
             assert_eq!(bytes_of(&bundle, part), Site::content(&part.name));

@@ -60,7 +60,7 @@ async fn survey<P: Provider>(
         .filter(|(_, report)| report.present().is_some_and(NodeReport::api_ready))
     {
         match agent::call(provider, cluster, node, Request::Survey).await {
-            Ok(Answer::Cluster(survey)) => return Fact::Present((node.clone(), survey)),
+            Ok(Answer::Cluster(survey)) => return Fact::Present((node.clone(), *survey)),
             Ok(_) => cause = format!("the agent on {node} answered another question"),
             Err(failure) => cause = failure.cause,
         }

@@ -4,7 +4,8 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use kubewright_node::ClusterKeys;
+use kubewright_node::rancher::Listing;
+use kubewright_node::{ClusterId, ClusterKeys, Fact, Failure};
 use kubewright_plan::{
     Extent, HookDrift, Impact, Infrastructure, Intent, Inventory, Plan, Record, Summary, lint,
     plan_apply, plan_destroy,
@@ -15,8 +16,9 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::executor::{self, Ending};
+use crate::mended::Mended;
 use crate::perform::Round;
-use crate::{ChangeOf, Error, Event, Kit, Provider, observe};
+use crate::{ChangeOf, Error, Event, Kit, Provider, Rancher, observe};
 
 /// The same round is run this often, with a growing pause, before the loop gives up.
 const SAME_ROUND_LIMIT: u32 = 5;
@@ -70,6 +72,10 @@ pub struct Engine<'a, P, B> {
     pub(crate) backend: B,
     pub(crate) key: OnceCell<UserKey>,
     pub(crate) hook_drift: RefCell<HookDrift>,
+    pub(crate) mended: RefCell<Mended>,
+    pub(crate) rancher: Option<Result<Box<dyn Rancher>, Failure>>,
+    /// Kept until a step goes there, so that a server that is down does not slow every round.
+    pub(crate) rancher_listing: RefCell<Option<Fact<Listing>>>,
 }
 
 impl<'a, P: Provider, B: Backend + Clone> Engine<'a, P, B> {
@@ -80,7 +86,31 @@ impl<'a, P: Provider, B: Backend + Clone> Engine<'a, P, B> {
             store: Mutex::new(store),
             key: OnceCell::new(),
             hook_drift: RefCell::default(),
+            mended: RefCell::default(),
+            rancher: None,
+            rancher_listing: RefCell::default(),
         }
+    }
+
+    /// Names the file's Rancher server, or why it cannot be used.
+    #[must_use]
+    pub fn with_rancher(self, server: Option<Result<impl Rancher + 'static, Failure>>) -> Self {
+        Self { rancher: server.map(|server| Ok(Box::new(server?) as _)), ..self }
+    }
+
+    async fn ask_rancher(&self, spec: &Spec, record: Option<&Record>) -> Option<Fact<Listing>> {
+        let server = self.rancher.as_ref()?;
+        if self.rancher_listing.borrow().is_none() {
+            let id = record.map_or_else(|| ClusterId::new("none"), |record| record.id.clone());
+            let find = async {
+                server.as_ref().map_err(Clone::clone)?.find(&id, spec.name.as_str()).await
+            };
+            let found = find
+                .await
+                .map_or_else(|failure: Failure| Fact::Unknown(failure.cause), Fact::Present);
+            self.rancher_listing.replace(Some(found));
+        }
+        self.rancher_listing.borrow().clone()
     }
 
     /// Names the key that a new cluster's secrets are encrypted to.
@@ -113,12 +143,18 @@ impl<'a, P: Provider, B: Backend + Clone> Engine<'a, P, B> {
         record: Option<&Record>,
     ) -> Result<Plan<ChangeOf<P>>, Error> {
         let mut inventory = match goal {
-            Goal::Apply(Application { extent: Extent::Cluster, .. }) => {
-                observe(self.provider, record).await?
+            Goal::Apply(Application { extent: Extent::Cluster, intent, .. }) => {
+                let rancher = self.ask_rancher(&intent.spec, record).await;
+                Inventory { rancher, ..observe(self.provider, record).await? }
             }
             Goal::Apply(_) | Goal::Destroy(_) => observe::list(self.provider, record).await?,
         };
         inventory.hook_drift.clone_from(&self.hook_drift.borrow());
+        if let Fact::Present((_, survey)) = &mut inventory.cluster
+            && let Fact::Present(installed) = &mut survey.installed
+        {
+            self.mended.borrow().overlook_drift(installed);
+        }
         let plan = match goal {
             Goal::Apply(Application { intent, extent, .. }) => {
                 plan_apply(intent, extent, record, &inventory)

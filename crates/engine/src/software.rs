@@ -58,6 +58,12 @@ pub trait Software {
         pins: &'a BTreeMap<String, Digest>,
         progress: &'a dyn Fn(&str),
     ) -> LocalBoxFuture<'a, Result<Vec<Parcel>, Failure>>;
+
+    fn helm<'a>(
+        &'a self,
+        cpu: Cpu,
+        pins: &'a BTreeMap<String, Digest>,
+    ) -> LocalBoxFuture<'a, Result<Parcel, Failure>>;
 }
 
 #[derive(Debug, Clone)]

@@ -14,6 +14,7 @@ mod saved_plan;
 mod show;
 mod software;
 mod state;
+mod tree;
 
 use std::process::ExitCode;
 

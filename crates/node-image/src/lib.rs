@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use bollard::Docker;
-use kubewright_artifacts::{Bundle, FileLock, NewBundle, unblock};
+use kubewright_artifacts::{Bundle, FileLock, NewBundle, packaged_helm, unblock};
 use kubewright_node::Cpu;
 use kubewright_spec::versions::PackagedRelease;
 
@@ -90,9 +90,15 @@ pub async fn write_bundle(
     progress: &dyn Fn(&str),
 ) -> Result<(), Error> {
     let cached = cached_bundle(docker, release, cache_dir, progress).await?;
+    let (helm, file) = packaged_helm(cache_dir).await?;
     progress(&format!("writing {}", out.display()));
     let (agents, out) = (agents.clone(), out.to_owned());
-    Ok(unblock(move || NewBundle::from(Bundle::open(&cached)?).write(&agents, &out)).await?)
+    Ok(unblock(move || {
+        let mut bundle = NewBundle::from(Bundle::open(&cached)?);
+        bundle.add(Cpu::Amd64, &helm.name, helm.form, &file)?;
+        bundle.write(&agents, &out)
+    })
+    .await?)
 }
 
 /// The path of a bundle with no agents, whose checksums have just been verified.

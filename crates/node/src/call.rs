@@ -10,6 +10,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::addons::{Chart, Object, ObjectId, ReleaseId};
 use crate::etcd::{EtcdId, Founding};
 use crate::{
     Addon, BackupEntry, ClusterId, ClusterReport, Credentials, Depth, Digest, Heritage,
@@ -115,6 +116,21 @@ pub enum Request {
     /// Upload kubeadm's configuration and the rules for joining.
     SetUp,
     InstallAddon(Addon),
+    /// Install Helm on this node, unless it is there.
+    SetUpHelm(Part),
+    InstallChart(Box<Chart>),
+    UninstallChart(ReleaseId),
+    /// Apply these objects, and list them as ours.
+    ApplyObjects(Vec<Object>),
+    /// Apply these objects, and leave them to somebody else.
+    HandOverObjects(Vec<Object>),
+    /// Take objects off our list, and delete some of them.
+    PruneObjects {
+        delete: Vec<ObjectId>,
+        forget: Vec<ObjectId>,
+    },
+    /// Fail for the reason for which a survey cannot tell of the add-ons.
+    ListAddons,
     AllowJoins(JoinToken),
     /// Wait for a Node, and give it these labels and taints.
     MarkNode {
@@ -161,7 +177,7 @@ pub type Reply = Result<Answer, Failure>;
 pub enum Answer {
     Done,
     Node(Box<NodeReport>),
-    Cluster(ClusterReport),
+    Cluster(Box<ClusterReport>),
     Log(LogTail),
     Lacking(Vec<Part>),
     Heritage(Box<Heritage>),

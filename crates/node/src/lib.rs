@@ -1,6 +1,7 @@
 //! What the command and the node agent share: a node's configuration, the calls that the agent
 //! answers, its reports, and the rules for etcd. Nothing here does I/O.
 
+pub mod addons;
 mod backup;
 mod call;
 mod config;
@@ -9,6 +10,7 @@ pub mod depot;
 pub mod etcd;
 mod ids;
 mod marks;
+pub mod rancher;
 mod recipients;
 mod report;
 mod sections;
@@ -45,3 +47,6 @@ pub const API_SERVER_PORT: u16 = 6443;
 pub const API_PROXY_PORT: u16 = 7443;
 
 pub const VXLAN_PORT: u16 = 8472;
+
+/// A new Node has this taint until the cloud's controller has seen it.
+pub const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";

@@ -6,6 +6,7 @@ use ipnet::Ipv4Net;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::addons::Installed;
 use crate::depot::LAUNCHED_LABEL;
 use crate::etcd::{EtcdId, MemberStatus};
 use crate::{
@@ -13,10 +14,11 @@ use crate::{
 };
 
 /// An observation. A probe that failed gives `Unknown` with its cause, never `Absent`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Fact<T> {
     Present(T),
+    #[default]
     Absent,
     Unknown(String),
 }
@@ -148,6 +150,8 @@ pub struct ClusterReport {
     pub set_up: Option<Digest>,
     pub nodes: BTreeMap<NodeName, KubernetesNode>,
     pub addons: BTreeMap<Addon, Digest>,
+    #[serde(default)]
+    pub installed: Fact<Installed>,
     pub dns_ready: bool,
     pub has_network_policies: bool,
     pub backups: BackupLog,
@@ -173,6 +177,10 @@ pub struct KubernetesNode {
 impl KubernetesNode {
     pub fn is_ours(&self) -> bool {
         self.our_marks != Marks::default() || self.marks.labels.contains_key(LAUNCHED_LABEL)
+    }
+
+    pub fn awaits_cloud_controller(&self) -> bool {
+        self.marks.taints.iter().any(|taint| taint.key == crate::UNINITIALIZED)
     }
 
     pub fn has_exactly(&self, wanted: &Marks) -> bool {

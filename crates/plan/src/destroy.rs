@@ -44,6 +44,7 @@ pub fn plan_destroy<I: Infrastructure>(
         draft.gate = Some(draft.add(Action::RecordDestroying, summary, []));
     }
     infrastructure.dismantle(&mut draft);
+    crate::rancher::remove(spec, record, &mut draft);
     // A stage of its own: the state goes only after a new listing has shown that nothing is left.
     draft.next_stage();
     let summary =

@@ -204,6 +204,9 @@ fn node_problem<I: Infrastructure>(
     match inventory.survey().map(|survey| survey.nodes.get(node)) {
         None => Some("unknown while the API does not answer".into()),
         Some(None) => Some("it is not registered".into()),
+        Some(Some(live)) if live.awaits_cloud_controller() => {
+            Some("the cloud's controller has not initialised it".into())
+        }
         Some(Some(live)) => (!live.ready).then(|| "it is NotReady".into()),
     }
 }

@@ -6,6 +6,7 @@ use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
 use kubewright_node::etcd::{EtcdId, MemberStatus, Membership};
+use kubewright_node::rancher::Listing;
 use kubewright_node::{
     API_SERVER_PORT, ClusterId, ClusterReport, Cpu, Fact, File, HostKind, NodeName, NodeReport,
 };
@@ -169,6 +170,8 @@ pub struct Inventory<I> {
     pub cluster: Fact<(NodeName, ClusterReport)>,
     /// Empty unless the user has asked for a check.
     pub hook_drift: HookDrift,
+    /// Absent unless the server was asked.
+    pub rancher: Option<Fact<Listing>>,
 }
 
 impl<I: Infrastructure> Inventory<I> {
@@ -181,6 +184,7 @@ impl<I: Infrastructure> Inventory<I> {
             reports: BTreeMap::new(),
             cluster: Fact::Absent,
             hook_drift: HookDrift::new(),
+            rancher: None,
         }
     }
 

@@ -8,6 +8,7 @@ mod health;
 mod intent;
 mod inventory;
 mod lint;
+mod rancher;
 mod record;
 mod refusal;
 mod roster;
@@ -29,7 +30,8 @@ pub use record::{Creation, Formation, KnownHost, Memo, PinnedImage, Record, Reti
 pub use refusal::Refusal;
 pub use roster::{Roster, Seat};
 pub use step::{
-    Action, ClusterAction, Draft, Impact, NodeAction, Oven, Plan, Step, StepId, Summary, Verb,
+    Action, AddonAction, ClusterAction, Draft, Impact, NodeAction, Oven, Plan, RancherAction, Step,
+    StepId, Summary, Verb,
 };
 
 /// What `plan` and `status` say of the built-in pod networks.

@@ -4,7 +4,8 @@ use kubewright_node::etcd::Operation;
 use kubewright_node::{Fact, NodeReport, Phase, Role};
 
 use crate::{
-    Action, ClusterAction, Formation, Infrastructure, Inventory, NodeAction, Plan, Record, Step,
+    Action, ClusterAction, Formation, Infrastructure, Inventory, NodeAction, Plan, RancherAction,
+    Record, Step,
 };
 
 /// The rule that this round of the plan would break. That is a bug in the planner.
@@ -64,7 +65,10 @@ pub fn lint<I: Infrastructure>(
             Action::Node(_, NodeAction::Found | NodeAction::Restore) if !after_record[id.0] => {
                 "comes before the founders are recorded"
             }
-            Action::Node(_, NodeAction::Join | NodeAction::MarkFormed) | Action::Cluster { .. }
+            Action::Node(_, NodeAction::Join | NodeAction::MarkFormed)
+            | Action::Cluster { .. }
+            | Action::Addon { .. }
+            | Action::Rancher(RancherAction::Register { .. })
                 if !is_formed && !after_commit[id.0] =>
             {
                 "comes before the commit point"

@@ -50,6 +50,9 @@ pub struct Record {
     /// By the provider's name for each.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub creations: BTreeMap<String, Creation>,
+    /// The Rancher server that may have an entry for the cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rancher: Option<String>,
     /// The store takes it from its sealed part.
     #[serde(skip)]
     pub ssh_seed: Option<SshSeed>,
@@ -119,6 +122,7 @@ pub enum Memo {
     Creation(String, Option<Creation>),
     Members(BTreeSet<Ipv4Addr>),
     Retired(NodeName),
+    Rancher(Option<String>),
     /// The upgrade's point of no return.
     Release {
         release: Release,
@@ -150,6 +154,7 @@ impl Record {
             credential_holder: None,
             images: BTreeMap::new(),
             creations: BTreeMap::new(),
+            rancher: None,
             ssh_seed: None,
             readers: BTreeSet::new(),
         }
@@ -192,6 +197,7 @@ impl Record {
                     *members = voters;
                 }
             }
+            Memo::Rancher(url) => self.rancher = url,
             Memo::Retired(node) => drop(self.retiring.remove(&node)),
             Memo::Release { release, sandbox_image } => {
                 self.release = release;

@@ -1,5 +1,6 @@
 //! Why a plan may not run.
 
+use kubewright_node::addons::ReleaseId;
 use kubewright_node::etcd::EtcdId;
 use kubewright_node::{ClusterId, Cpu, NodeName, Section};
 
@@ -61,6 +62,12 @@ pub enum Refusal {
     NoSoftware { node: NodeName, cpu: Cpu },
     #[error("the cluster runs {running}, and these artifacts hold {offered}")]
     SupplyChanged { running: String, offered: String },
+    #[error("somebody else has installed the Helm release {0}")]
+    ForeignRelease(ReleaseId),
+    #[error("`addons.{1}` already installs the Helm release {0}")]
+    ReleaseTwice(ReleaseId, String),
+    #[error("another cluster of the same name is in {0}")]
+    TakenInRancher(String),
     #[error("{message}")]
     Provider { message: String, hint: String },
     /// The user may overrule it with `--waive` and this text.
@@ -125,6 +132,12 @@ impl Refusal {
             Self::SupplyChanged { .. } => {
                 "use the source or the bundle that the cluster was made from"
             }
+            Self::ForeignRelease(_) => {
+                "use another name, or hand it over with `kubectl label secrets --namespace NAMESPACE \
+                 --selector owner=helm,name=NAME kubewright/addon=charts`"
+            }
+            Self::ReleaseTwice(..) => "switch the preset off, or give it your `values` instead",
+            Self::TakenInRancher(_) => "delete that one there, or take `rancher` out of the file",
             Self::Provider { hint, .. } | Self::Check { hint, .. } => hint,
         }
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::net::Ipv4Addr;
 
+use kubewright_node::addons::{Chart, Object, ObjectId, ReleaseId};
 use kubewright_node::etcd::EtcdId;
 use kubewright_node::{Addon, Cpu, Depth, NodeName};
 use serde::{Deserialize, Serialize};
@@ -50,6 +51,11 @@ pub enum Action<Change> {
         via: NodeName,
         action: ClusterAction,
     },
+    Addon {
+        via: NodeName,
+        action: AddonAction,
+    },
+    Rancher(RancherAction),
     /// Tells the user of steps that can be planned only once earlier ones are done. It never runs.
     Forecast,
 }
@@ -95,6 +101,24 @@ pub enum ClusterAction {
     Uncordon(NodeName),
     RemoveMember(Ipv4Addr),
     Snapshot,
+}
+
+#[derive(Debug, Clone)]
+pub enum AddonAction {
+    Install(Box<Chart>),
+    Uninstall(ReleaseId),
+    Apply(Vec<Object>),
+    Prune { delete: Vec<ObjectId>, forget: Vec<ObjectId> },
+    AwaitSurvey,
+}
+
+#[derive(Debug, Clone)]
+pub enum RancherAction {
+    /// Make the entry, apply its agent through this control plane, and wait until it is active.
+    Register {
+        via: NodeName,
+    },
+    Remove,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

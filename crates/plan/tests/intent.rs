@@ -26,6 +26,7 @@ fn first_node(kubernetes: &str) -> NodeConfig {
     let (host, control_planes) = (HostKind::Machine, addresses.clone());
     let (provider_ids, controller_files, own_backups) = Default::default();
     let topology = Topology {
+        cpus: [].into(),
         host,
         api,
         addresses,

@@ -1,8 +1,9 @@
-//! What we ask of a Rancher server. Each call can be made again after any failure.
+//! What we ask of a Rancher server.
 
 use std::fmt;
 use std::time::Duration;
 
+use kubewright_engine::{Pending, Rancher};
 use kubewright_node::rancher::Listing;
 use kubewright_node::{ClusterId, Failure, FailureKind, Secret};
 use serde_json::Value;
@@ -36,61 +37,71 @@ impl Server {
     pub fn url(&self) -> &str {
         self.api.origin()
     }
+}
 
-    pub async fn find(&self, id: &ClusterId, name: &str) -> Result<Listing, Failure> {
-        Ok(entry::listing(&self.clusters().await?, id, name))
+impl Rancher for Server {
+    fn find<'a>(&'a self, id: &'a ClusterId, name: &'a str) -> Pending<'a, Listing> {
+        Box::pin(async move { Ok(entry::listing(&self.clusters().await?, id, name)) })
     }
 
     /// Makes the cluster's entry unless it has one, and gives the YAML of Rancher's agent.
-    pub async fn register(&self, id: &ClusterId, name: &str) -> Result<Secret, Failure> {
-        let clusters = self.clusters().await?;
-        let entry = match staying(&clusters, id) {
-            Some(entry) => entry,
-            None if entry::is_taken(&clusters, name) => return Err(self.taken(name)),
-            None => self.create(id, name).await?,
-        };
-        manifest::fetch(&self.api, &entry.id).await
+    fn register<'a>(&'a self, id: &'a ClusterId, name: &'a str) -> Pending<'a, Secret> {
+        Box::pin(async move {
+            let clusters = self.clusters().await?;
+            let entry = match staying(&clusters, id) {
+                Some(entry) => entry,
+                None if entry::is_taken(&clusters, name) => return Err(self.taken(name)),
+                None => self.create(id, name).await?,
+            };
+            manifest::fetch(&self.api, &entry.id).await
+        })
     }
 
-    pub async fn await_active(&self, id: &ClusterId, patience: Duration) -> Result<(), Failure> {
-        let mut wait = Wait::at_most(patience);
-        loop {
-            let failure = match self.clusters().await.map(|clusters| staying(&clusters, id)) {
-                Ok(Some(Entry { stage: Stage::Active, .. })) => return Ok(()),
-                Ok(Some(entry)) => Failure::permanent(self.stuck(&entry, &wait)).with_hint(
-                    "see `kubectl -n cattle-system logs deployment/cattle-cluster-agent`; the \
+    fn await_active<'a>(&'a self, id: &'a ClusterId, patience: Duration) -> Pending<'a, ()> {
+        Box::pin(async move {
+            let mut wait = Wait::at_most(patience);
+            loop {
+                let failure = match self.clusters().await.map(|clusters| staying(&clusters, id)) {
+                    Ok(Some(Entry { stage: Stage::Active, .. })) => return Ok(()),
+                    Ok(Some(entry)) => Failure::permanent(self.stuck(&entry, &wait)).with_hint(
+                        "see `kubectl -n cattle-system logs deployment/cattle-cluster-agent`; the \
                      agent must reach Rancher's `server-url`, and trust its certificate",
-                ),
-                Ok(None) => {
-                    let told = format!("the cluster has been removed from {}", self.url());
-                    return Err(Failure::permanent(told)
-                        .with_hint("run `kubewright apply` to register it again"));
+                    ),
+                    Ok(None) => {
+                        let told = format!("the cluster has been removed from {}", self.url());
+                        return Err(Failure::permanent(told)
+                            .with_hint("run `kubewright apply` to register it again"));
+                    }
+                    Err(failure) if failure.kind == FailureKind::Transient => failure,
+                    Err(failure) => return Err(failure),
+                };
+                if !wait.goes_on().await {
+                    return Err(failure);
                 }
-                Err(failure) if failure.kind == FailureKind::Transient => failure,
-                Err(failure) => return Err(failure),
-            };
-            if !wait.goes_on().await {
-                return Err(failure);
             }
-        }
+        })
     }
 
     /// Deletes the entries that carry the id, and waits until they are gone.
-    pub async fn remove(&self, id: &ClusterId) -> Result<(), Failure> {
-        let mut wait = Wait::at_most(TO_LEAVE);
-        loop {
-            let ours = entry::ours(&self.clusters().await?, id);
-            let Some(first) = ours.first() else { return Ok(()) };
-            for entry in ours.iter().filter(|entry| entry.stage != Stage::Leaving) {
-                self.delete(id, entry).await?;
+    fn remove<'a>(&'a self, id: &'a ClusterId) -> Pending<'a, ()> {
+        Box::pin(async move {
+            let mut wait = Wait::at_most(TO_LEAVE);
+            loop {
+                let ours = entry::ours(&self.clusters().await?, id);
+                let Some(first) = ours.first() else { return Ok(()) };
+                for entry in ours.iter().filter(|entry| entry.stage != Stage::Leaving) {
+                    self.delete(id, entry).await?;
+                }
+                if !wait.goes_on().await {
+                    return Err(Failure::permanent(self.stuck(first, &wait))
+                        .with_hint("see Rancher's log, and run `kubewright destroy` again"));
+                }
             }
-            if !wait.goes_on().await {
-                return Err(Failure::permanent(self.stuck(first, &wait))
-                    .with_hint("see Rancher's log, and run `kubewright destroy` again"));
-            }
-        }
+        })
     }
+}
 
+impl Server {
     async fn clusters(&self) -> Result<Vec<Value>, Failure> {
         Ok(self.api.list("listing Rancher's clusters", CLUSTERS, None).await?)
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use kubewright_engine::Rancher as _;
 use kubewright_lab::rancher::{Call, Mishap, Rancher};
 use kubewright_node::rancher::Listing;
 use kubewright_node::{ClusterId, Failure, FailureKind, Secret};
@@ -18,6 +19,7 @@ fn id() -> ClusterId {
 }
 
 fn connect(url: &str, token: &str, authority: &str) -> Result<Server, Failure> {
+    #[expect(deprecated, reason = "ring is the one TLS provider of the workspace")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     Server::new(url, Secret::new(token.to_owned()), &[authority.as_bytes().to_vec()])
 }

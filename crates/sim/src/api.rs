@@ -1,7 +1,7 @@
 //! What a simulated control plane's agent does through the Kubernetes API.
 
 use kubewright_node::{
-    Addon, Answer, ClusterReport, Failure, NodeConfig, NodeName, Reply, Request,
+    Addon, Answer, ClusterReport, Fact, Failure, NodeConfig, NodeName, Reply, Request,
 };
 
 use crate::Cloud;
@@ -16,7 +16,10 @@ pub(crate) async fn answer(agent: &Agent<'_>, request: Request) -> Reply {
     match request {
         Request::Survey => {
             agent.provider.timeline.before("the survey").await?;
-            return survey(&mut agent.cloud(), via).map(Answer::Cluster).ok_or_else(no_api);
+            return survey(&mut agent.cloud(), via)
+                .map(Box::new)
+                .map(Answer::Cluster)
+                .ok_or_else(no_api);
         }
         Request::SetUp => {
             let digest = agent.machine().config.as_ref().map(NodeConfig::set_up_digest);
@@ -56,7 +59,15 @@ pub(crate) async fn answer(agent: &Agent<'_>, request: Request) -> Reply {
             wait(node.as_str(), &|cluster| cluster.nodes.get(&node).is_some_and(|n| n.ready)).await
         }
         Request::AwaitDns => wait("DNS", &|cluster| cluster.dns_ready).await,
-        request => unreachable!("{request:?} is about the node itself"),
+        Request::SetUpHelm(_) => agent.effect("installing Helm", |_| {}).await,
+        request => {
+            write(agent, "an add-on", |data| {
+                let mut installed = data.objects.installed.present().cloned().unwrap_or_default();
+                crate::addons::change(&mut installed, request);
+                data.objects.installed = Fact::Present(installed);
+            })
+            .await
+        }
     }?;
     Ok(Answer::Done)
 }

@@ -232,7 +232,12 @@ impl Sim {
         let read = |path: &Path| Ok(path.to_string_lossy().as_bytes().to_vec());
         let agents =
             [(Cpu::Amd64, AgentBuild { digest: agent.digest().clone(), glibc: None })].into();
-        let inputs = Inputs { agents, file: &read, ..Inputs::default() };
+        let inputs = Inputs {
+            agents,
+            file: &read,
+            tree: &|path, _| Ok(crate::addons::manifest(path)),
+            ..Inputs::default()
+        };
         let mut intent = Intent::new(&file, &capabilities, &inputs).expect("every key is built");
         let snapshot = matches!(mission, Mission::Restore(_))
             .then(|| tempfile::tempfile().and_then(Snapshot::new).expect("a file can be made"));

@@ -3,6 +3,7 @@
 //! Time is simulated, and every run follows from its seed. The simulator panics on anything that
 //! would harm a real cluster, so a test needs only to drive it and look at the end.
 
+mod addons;
 mod agent;
 mod api;
 mod cloud;

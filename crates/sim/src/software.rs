@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use futures::future::LocalBoxFuture;
 use kubewright_engine::{Parcel, Software};
+use kubewright_node::addons::helm_path;
 use kubewright_node::{Cpu, Digest, Failure, Form, Part};
 
 /// Holds the file's contents.
@@ -25,5 +26,15 @@ impl Software for Downloads {
             name,
         };
         Box::pin(async { Ok(vec![Parcel { part, bytes: None }]) })
+    }
+
+    fn helm<'a>(
+        &'a self,
+        cpu: Cpu,
+        _: &'a BTreeMap<String, Digest>,
+    ) -> LocalBoxFuture<'a, Result<Parcel, Failure>> {
+        let (name, form) = ("helm".to_owned(), Form::Program { path: helm_path(cpu) });
+        let part = Part { sha256: Digest::of(&name), url: None, form, name };
+        Box::pin(async { Ok(Parcel { part, bytes: None }) })
     }
 }

@@ -36,6 +36,9 @@ const CONTAINERD: &str = "2.3.4";
 const RUNC: &str = "1.4.3";
 const CNI_PLUGINS: &str = "1.9.1";
 
+/// It installs the charts, from a control plane.
+pub const HELM: &str = "4.2.0";
+
 pub const UPSTREAM_RELEASES: &[UpstreamRelease] = &[
     UpstreamRelease {
         minor: 33,
@@ -131,6 +134,11 @@ const COREDNS_1_8_4: CondaPackage = CondaPackage {
 pub const PACKAGED_RUNC: CondaPackage = CondaPackage {
     file: "runc-1.4.1-hc050d84_0.conda",
     sha256: "6966bf948a415cb97c4858720245dfe7083d9ecbd3a5260671bb65f92c891250",
+};
+
+pub const PACKAGED_HELM: CondaPackage = CondaPackage {
+    file: "kubernetes-helm-4.2.0-h519d9b9_0.conda",
+    sha256: "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b",
 };
 
 pub const PACKAGED_RELEASES: &[PackagedRelease] = &[

@@ -159,7 +159,7 @@ fn first_tab(source: &str, from_line: usize) -> Option<Position> {
     })
 }
 
-fn explain(error: &Error, source: &str) -> Problem {
+pub(crate) fn explain(error: &Error, source: &str) -> Problem {
     let mut at = error.location().map_or(Position::START, Position::from);
     let error = error.original_error();
     let syntax = match error {

@@ -14,7 +14,8 @@ use anyhow::{Context as _, Result, bail};
 use kubewright_node::{Answer, Call, Failure, FailureKind, Reply, Request};
 use tokio::io::{AsyncBufReadExt as _, AsyncReadExt as _, AsyncWriteExt as _, BufReader};
 
-use crate::cluster::{addons, drain, nodes, setup, survey};
+use crate::addons::{self, helm, manifests};
+use crate::cluster::{drain, essentials, nodes, setup, survey};
 use crate::control_plane::{certificates, membership};
 use crate::probe::services::{Services, UNITS};
 use crate::render::units::KUBELET;
@@ -44,7 +45,7 @@ async fn answer(Call { cluster, request }: Call) -> Result<Answer> {
     }
     match request {
         Request::Report => return Ok(Answer::Node(Box::new(report::report().await?))),
-        Request::Survey => return Ok(Answer::Cluster(survey::survey().await?)),
+        Request::Survey => return Ok(Answer::Cluster(Box::new(survey::survey().await?))),
         Request::KubeletLog => return Ok(Answer::Log(logs::of_unit(KUBELET).await)),
         Request::Lacking(wanted) => return Ok(Answer::Lacking(parts::lacking(wanted)?)),
         Request::Heritage => {
@@ -93,8 +94,15 @@ async fn answer(Call { cluster, request }: Call) -> Result<Answer> {
         Request::AwaitServices => Services::of(&disk::config()?)?.await_all().await,
         Request::SetUp => setup::set_up(&cluster).await,
         Request::AllowJoins(token) => setup::allow_joins(&token).await,
-        Request::InstallAddon(addon) => addons::install(addon).await,
-        Request::AwaitDns => addons::await_dns().await,
+        Request::InstallAddon(addon) => essentials::install(addon).await,
+        Request::SetUpHelm(part) => helm::set_up(&part).await,
+        Request::InstallChart(chart) => helm::install(&chart).await,
+        Request::UninstallChart(release) => helm::uninstall(&release).await,
+        Request::ApplyObjects(objects) => manifests::apply(objects).await,
+        Request::HandOverObjects(objects) => manifests::hand_over(objects).await,
+        Request::PruneObjects { delete, forget } => manifests::prune(delete, &forget).await,
+        Request::ListAddons => addons::survey().await.map(drop),
+        Request::AwaitDns => essentials::await_dns().await,
         Request::MarkNode { node, marks } => nodes::mark(&node, &marks).await,
         Request::ForgetNode(node) => nodes::forget(&node).await,
         Request::AwaitNode(node) => nodes::await_schedulable(&node).await,

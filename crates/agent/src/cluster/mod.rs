@@ -1,7 +1,7 @@
 //! What the agent on a control plane does through the Kubernetes API, on the command's behalf.
 
-pub(crate) mod addons;
 pub(crate) mod drain;
+pub(crate) mod essentials;
 pub(crate) mod nodes;
 pub(crate) mod setup;
 pub(crate) mod survey;
@@ -20,7 +20,9 @@ use serde_json::Value;
 
 use crate::{paths, wait};
 
-const SYSTEM: &str = "kube-system";
+pub(crate) const SYSTEM: &str = "kube-system";
+/// Our name in server-side apply.
+pub(crate) const MANAGER: &str = "kubewright";
 
 /// The pause after a failed watch.
 const REWATCH: Duration = Duration::from_millis(300);
@@ -33,12 +35,12 @@ pub(crate) async fn client(kubeconfig: &str) -> Result<Client> {
     Ok(Client::try_from(config)?)
 }
 
-async fn admin() -> Result<Client> {
+pub(crate) async fn admin() -> Result<Client> {
     client(paths::ADMIN_KUBECONFIG).await
 }
 
 /// Server-side apply.
-async fn apply(client: &Client, manifest: Value) -> Result<()> {
+pub(crate) async fn apply(client: &Client, manifest: Value) -> Result<()> {
     let object: DynamicObject = serde_json::from_value(manifest)?;
     let kind =
         GroupVersionKind::try_from(object.types.as_ref().context("a manifest has no kind")?)?;
@@ -47,12 +49,8 @@ async fn apply(client: &Client, manifest: Value) -> Result<()> {
         Some(namespace) => Api::namespaced_with(client.clone(), &namespace, &resource),
         None => Api::all_with(client.clone(), &resource),
     };
-    api.patch(
-        &object.name_any(),
-        &PatchParams::apply("kubewright").force(),
-        &Patch::Apply(&object),
-    )
-    .await?;
+    api.patch(&object.name_any(), &PatchParams::apply(MANAGER).force(), &Patch::Apply(&object))
+        .await?;
     Ok(())
 }
 

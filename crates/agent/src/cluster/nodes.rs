@@ -116,14 +116,16 @@ pub(crate) async fn list() -> Result<BTreeMap<NodeName, KubernetesNode>> {
 }
 
 pub(crate) async fn await_schedulable(name: &NodeName) -> Result<()> {
-    let schedulable =
+    let api = Api::all(admin().await?);
+    let is_ready =
         |node: &Node| describe(node).ready && taints(node).all(|taint| taint.key != NOT_READY);
-    await_object(
-        &format!("{name} to be Ready"),
-        Api::all(admin().await?),
-        name.as_str(),
-        schedulable,
-    )
-    .await
-    .map(drop)
+    let what = format!("{name} to be Ready");
+    if describe(&await_object(&what, api.clone(), name.as_str(), is_ready).await?)
+        .awaits_cloud_controller()
+    {
+        let what = format!("the cloud's controller to initialise {name}");
+        await_object(&what, api, name.as_str(), |node| !describe(node).awaits_cloud_controller())
+            .await?;
+    }
+    Ok(())
 }

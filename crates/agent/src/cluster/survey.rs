@@ -8,15 +8,20 @@ use k8s_openapi::api::core::v1::{ConfigMap, Node, PodTemplateSpec};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt as _};
-use kubewright_node::{Addon, BackupLog, ClusterReport, Digest, NodeName};
+use kubewright_node::{Addon, BackupLog, ClusterReport, Digest, Fact, NodeName};
 
-use super::addons::{DIGEST_ANNOTATION, has_ready_pod};
+use super::essentials::{DIGEST_ANNOTATION, has_ready_pod};
 use super::setup::MARKER;
 use super::{SYSTEM, admin, nodes};
-use crate::{backups, disk, wait};
+use crate::{addons, backups, disk, wait};
 
 pub(crate) async fn survey() -> Result<ClusterReport> {
-    wait::within("the API server", Duration::from_secs(30), Box::pin(read_cluster())).await
+    let cluster = wait::within("the API server", Duration::from_secs(30), Box::pin(read_cluster()));
+    let cluster = cluster.await?;
+    let installed = addons::survey().await;
+    let installed =
+        installed.map_or_else(|error| Fact::Unknown(format!("{error:#}")), Fact::Present);
+    Ok(ClusterReport { installed, ..cluster })
 }
 
 async fn read_cluster() -> Result<ClusterReport> {
@@ -45,6 +50,7 @@ async fn read_cluster() -> Result<ClusterReport> {
             .into_iter()
             .filter_map(|(addon, template)| Some((addon, digest(template?)?)))
             .collect(),
+        installed: Fact::Absent,
         dns_ready,
         has_network_policies: !policies.items.is_empty(),
         backups: backups::log(&disk::config()?).await.unwrap_or_else(|error| BackupLog {

@@ -3,12 +3,15 @@
 //! The machine's own `nft` will not do. It reads every table before it changes one, and Debian 12's
 //! crashes on the sets that kube-proxy's newer one has made.
 
+use std::net::Ipv4Addr;
+
 use anyhow::{Context as _, Result};
 use ipnet::Ipv4Net;
 use netlink_packet_netfilter::nftables::{
     Bitwise, ChainAttribute, ChainMessage, Cmp, DataAttribute, ExpressionAttribute, Expressions,
-    Hook, HookNumber, InetHookNumber, ListAttribute, Meta, MetaKey, NfTablesMessage, Operator,
-    Payload, Register, RuleAttribute, RuleMessage, TableAttribute, TableMessage,
+    Hook, HookNumber, Immediate, InetHookNumber, ListAttribute, Meta, MetaKey, NfTablesMessage,
+    Operator, Payload, Register, RuleAttribute, RuleMessage, TableAttribute, TableMessage, Verdict,
+    VerdictAttribute,
 };
 use netlink_packet_netfilter::none::ControlMessage;
 use netlink_packet_netfilter::{
@@ -21,15 +24,37 @@ use rtnetlink::packet_core::{
 };
 use rtnetlink::sys::{Socket, protocols::NETLINK_NETFILTER};
 
-const TABLE: &str = "kubewright";
-const CHAIN: &str = "postrouting";
-/// After kube-proxy's own translation, at 100.
-const PRIORITY: u32 = 110;
+/// Each is alone in its table.
+struct Chain {
+    table: &'static str,
+    name: &'static str,
+    kind: &'static str,
+    hook: InetHookNumber,
+    priority: u32,
+}
+
+/// After kube-proxy's own, at 100.
+const TRANSLATION: Chain = Chain {
+    table: "kubewright",
+    name: "postrouting",
+    kind: "nat",
+    hook: InetHookNumber::PostRouting,
+    priority: 110,
+};
+const FILTER: Chain = Chain {
+    table: "kubewright-filter",
+    name: "forward",
+    kind: "filter",
+    hook: InetHookNumber::Forward,
+    priority: 0,
+};
+const METADATA_SERVICE: Ipv4Addr = Ipv4Addr::new(169, 254, 169, 254);
 
 // From the IPv4 header, and from the kernel's nf_tables.h and nf_conntrack_common.h.
 const SOURCE_OFFSET: u32 = 12;
 const DESTINATION_OFFSET: u32 = 16;
 const NFT_PAYLOAD_NETWORK_HEADER: u32 = 1;
+const NF_DROP: u32 = 0;
 const NFTA_CT_DREG: u16 = 1;
 const NFTA_CT_KEY: u16 = 2;
 const NFT_CT_STATUS: u32 = 2;
@@ -48,19 +73,44 @@ pub(super) fn masquerade(pods: Ipv4Net, hairpin: Option<&str>) -> Result<()> {
     let returning = hairpin.map(|bridge| {
         vec![interface(MetaKey::Iifname, bridge), interface(MetaKey::Oifname, bridge), redirected()]
     });
-    let mut changes = removal(Family::IPv4, TABLE).to_vec();
-    let made = [NfTablesMessage::NewTable(table(TABLE)), chain()].into_iter();
-    let rules = [leaving].into_iter().chain(returning).map(|tests| masquerading(tests.concat()));
-    changes.extend(made.chain(rules).map(|message| (Family::IPv4, message)));
-    commit(changes).context("cannot set the nftables rules of the pod network")
+    let masquerading = |tests: Vec<Vec<Step>>| {
+        [tests.concat(), vec![("masq", Expressions::Unknown(Vec::new()))]].concat()
+    };
+    let rules = [leaving].into_iter().chain(returning).map(masquerading).collect();
+    set(&TRANSLATION, rules).context("cannot set the nftables rules of the pod network")
 }
 
-/// Removes our table and kube-proxy's.
+/// The service tells of the machine, and on some clouds gives its user data or its rights.
+pub(super) fn hide_metadata_service(pods: Ipv4Net) -> Result<()> {
+    let verdict = DataAttribute::Verdict(vec![VerdictAttribute::Code(Verdict::Other(NF_DROP))]);
+    let drop = vec![Immediate::DestinationRegister(Register::Verdict), Immediate::Data(verdict)];
+    let rule = [
+        address(SOURCE_OFFSET, Operator::Equal, pods),
+        address(DESTINATION_OFFSET, Operator::Equal, METADATA_SERVICE.into()),
+        vec![("immediate", Expressions::Immediate(drop))],
+    ];
+    set(&FILTER, vec![rule.concat()]).context("cannot keep pods from the metadata service")
+}
+
+fn set(chain: &Chain, rules: Vec<Vec<Step>>) -> Result<()> {
+    let mut changes = removal(Family::IPv4, chain.table).to_vec();
+    let made = [NfTablesMessage::NewTable(table(chain.table)), chain.creation()].into_iter();
+    let rules = rules.into_iter().map(|steps| chain.rule(steps));
+    changes.extend(made.chain(rules).map(|message| (Family::IPv4, message)));
+    commit(changes)
+}
+
+/// Removes our tables and kube-proxy's.
 pub(super) fn remove() -> Result<()> {
-    let tables =
-        [(Family::IPv4, TABLE), (Family::IPv4, "kube-proxy"), (Family::IPv6, "kube-proxy")];
-    commit(tables.into_iter().flat_map(|(family, name)| removal(family, name)).collect())
-        .context("cannot remove the cluster's nftables tables")
+    let tables = [TRANSLATION.table, FILTER.table, "kube-proxy"].map(|name| (Family::IPv4, name));
+    commit(
+        tables
+            .into_iter()
+            .chain([(Family::IPv6, "kube-proxy")])
+            .flat_map(|(family, name)| removal(family, name))
+            .collect(),
+    )
+    .context("cannot remove the cluster's nftables tables")
 }
 
 fn table(name: &str) -> TableMessage {
@@ -73,29 +123,30 @@ fn removal(family: Family, name: &str) -> [Change; 2] {
         .map(|verb| (family, verb(table(name))))
 }
 
-fn chain() -> NfTablesMessage {
-    let hook = Hook::Number(HookNumber::Inet(InetHookNumber::PostRouting));
-    let attributes = vec![
-        ChainAttribute::Table(TABLE.to_owned()),
-        ChainAttribute::Name(CHAIN.to_owned()),
-        ChainAttribute::Hook(vec![hook, Hook::Priority(PRIORITY)]),
-        ChainAttribute::Type("nat".to_owned()),
-    ];
-    NfTablesMessage::NewChain(ChainMessage { attributes })
-}
+impl Chain {
+    fn creation(&self) -> NfTablesMessage {
+        let hook = Hook::Number(HookNumber::Inet(self.hook));
+        let attributes = vec![
+            ChainAttribute::Table(self.table.to_owned()),
+            ChainAttribute::Name(self.name.to_owned()),
+            ChainAttribute::Hook(vec![hook, Hook::Priority(self.priority)]),
+            ChainAttribute::Type(self.kind.to_owned()),
+        ];
+        NfTablesMessage::NewChain(ChainMessage { attributes })
+    }
 
-fn masquerading(tests: Vec<Step>) -> NfTablesMessage {
-    let steps = tests.into_iter().chain([("masq", Expressions::Unknown(Vec::new()))]);
-    let expressions = steps.map(|(name, data)| {
-        let name = ExpressionAttribute::Name(name.to_owned());
-        ListAttribute::Element(vec![name, ExpressionAttribute::Data(data)])
-    });
-    let attributes = vec![
-        RuleAttribute::Table(TABLE.to_owned()),
-        RuleAttribute::Chain(CHAIN.to_owned()),
-        RuleAttribute::Expressions(expressions.collect()),
-    ];
-    NfTablesMessage::NewRule(RuleMessage { attributes })
+    fn rule(&self, steps: Vec<Step>) -> NfTablesMessage {
+        let expressions = steps.into_iter().map(|(name, data)| {
+            let name = ExpressionAttribute::Name(name.to_owned());
+            ListAttribute::Element(vec![name, ExpressionAttribute::Data(data)])
+        });
+        let attributes = vec![
+            RuleAttribute::Table(self.table.to_owned()),
+            RuleAttribute::Chain(self.name.to_owned()),
+            RuleAttribute::Expressions(expressions.collect()),
+        ];
+        NfTablesMessage::NewRule(RuleMessage { attributes })
+    }
 }
 
 fn address(offset: u32, operator: Operator, range: Ipv4Net) -> Vec<Step> {

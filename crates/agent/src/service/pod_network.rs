@@ -29,6 +29,9 @@ pub(super) async fn keep(config: &NodeConfig) -> Result<()> {
             .is_some();
     let links = Links::of(config.address).await?;
     links.route_services(config.network.services).await?;
+    if config.provider_id.is_some() {
+        nftables::hide_metadata_service(config.network.pods)?;
+    }
     if config.network.plugin == PodNetwork::External {
         return std::future::pending().await;
     }

@@ -24,7 +24,7 @@ pub(crate) struct Ledger {
     /// Of the settings that containerd runs with. Absent while they are being changed.
     pub(super) settings: Option<Digest>,
     pub(super) boot_commands: Option<Digest>,
-    pub(super) parts: BTreeSet<Digest>,
+    pub(crate) parts: BTreeSet<Digest>,
     /// containerd's folder held somebody's data before we came.
     pub(super) shares_containerd: bool,
 }

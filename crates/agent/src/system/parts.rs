@@ -34,7 +34,7 @@ pub(crate) fn lacking(mut parts: Vec<Part>) -> Result<Vec<Part>> {
     Ok(parts)
 }
 
-pub(super) async fn install(part: &Part, config: &NodeConfig, ledger: &mut Ledger) -> Result<()> {
+pub(crate) async fn install(part: &Part, config: &NodeConfig, ledger: &mut Ledger) -> Result<()> {
     fetch(part, config).await?;
     let file = arrival(part);
     let installed = match &part.form {

@@ -1,7 +1,8 @@
 //! The official addresses of a node's files, and the names of its images.
 
+use kubewright_node::addons::TOOLS;
 use kubewright_node::{Cpu, Form};
-use kubewright_spec::versions::UpstreamRelease;
+use kubewright_spec::versions::{HELM, UpstreamRelease};
 
 /// Its addresses are `HOST/PATH`.
 pub(super) struct File {
@@ -39,6 +40,15 @@ pub(super) fn of(kubernetes: &str, versions: &UpstreamRelease, cpu: Cpu) -> Vec<
     let address = format!("{folder}/cni-plugins-linux-{cpu}-v{cni_plugins}.tgz");
     files.push(beside(address, "sha256", archive("/opt/cni/bin")));
     files
+}
+
+pub(super) fn helm(cpu: Cpu) -> File {
+    let name = format!("get.helm.sh/helm-v{HELM}-linux-{cpu}.tar.gz");
+    File {
+        checksums: format!("{name}.sha256sum"),
+        name,
+        form: Form::Archive { folder: TOOLS.to_owned() },
+    }
 }
 
 /// The repository and tag of each image that kubeadm needs.

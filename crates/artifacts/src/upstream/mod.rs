@@ -42,17 +42,22 @@ impl Upstream {
     ///
     /// A pinned checksum is used with no request. Others are read from the published files.
     pub async fn parts(&self, cpu: Cpu, pins: &Pins) -> Result<Vec<Part>, Error> {
-        let site = self.files_site()?;
         let files = files::of(&self.kubernetes, self.versions()?, cpu);
-        try_join_all(files.into_iter().map(async |file| {
-            let sha256 = match pins.get(&file.name) {
-                Some(pinned) => pinned.clone(),
-                None => checksums::fetch(&format!("{site}{}", file.checksums), &file.name).await?,
-            };
-            let url = Some(format!("{site}{}", file.name));
-            Ok(Part { name: file.name, sha256, url, form: file.form })
-        }))
-        .await
+        try_join_all(files.into_iter().map(|file| self.part(file, pins))).await
+    }
+
+    pub async fn helm(&self, cpu: Cpu, pins: &Pins) -> Result<Part, Error> {
+        self.part(files::helm(cpu), pins).await
+    }
+
+    async fn part(&self, file: files::File, pins: &Pins) -> Result<Part, Error> {
+        let site = self.files_site()?;
+        let sha256 = match pins.get(&file.name) {
+            Some(pinned) => pinned.clone(),
+            None => checksums::fetch(&format!("{site}{}", file.checksums), &file.name).await?,
+        };
+        let url = Some(format!("{site}{}", file.name));
+        Ok(Part { name: file.name, sha256, url, form: file.form })
     }
 
     /// Downloads and checks the files and images for `cpus`, and replaces `out` in one step.
@@ -70,7 +75,8 @@ impl Upstream {
         let mut software = Vec::new();
         for cpu in Cpu::ALL.into_iter().filter(|cpu| cpus.contains(cpu)) {
             progress(&format!("fetching Kubernetes {} and containerd for {cpu}", self.kubernetes));
-            let parts = self.parts(cpu, pins).await?;
+            let mut parts = self.parts(cpu, pins).await?;
+            parts.push(self.helm(cpu, pins).await?);
             let files = try_join_all(parts.iter().map(|part| fetch(&cache, part, pins))).await?;
             let mut images = Vec::new();
             for (repository, tag) in files::images(&self.kubernetes, versions) {

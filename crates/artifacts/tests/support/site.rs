@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use kubewright_artifacts::Upstream;
 use kubewright_node::{Cpu, Digest};
-use kubewright_spec::versions::UpstreamRelease;
+use kubewright_spec::versions::{HELM, UpstreamRelease};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
@@ -33,6 +33,10 @@ pub(crate) fn addresses(kubernetes: &str, cpu: Cpu) -> [String; 6] {
             "github.com/containernetworking/plugins/{download}/v{p}/cni-plugins-linux-{cpu}-v{p}.tgz"
         ),
     ]
+}
+
+fn helm_address(cpu: Cpu) -> String {
+    format!("get.helm.sh/helm-v{HELM}-linux-{cpu}.tar.gz")
 }
 
 impl Site {
@@ -91,6 +95,9 @@ fn published(kubernetes: &str) -> BTreeMap<String, String> {
         }
         files.insert(format!("{containerd}.sha256sum"), line(containerd));
         files.insert(format!("{plugins}.sha256"), line(plugins));
+    }
+    for helm in Cpu::ALL.map(helm_address) {
+        files.extend([(format!("{helm}.sha256sum"), line(&helm)), (helm.clone(), content(&helm))]);
     }
     let [amd64, arm64] = Cpu::ALL.map(|cpu| addresses(kubernetes, cpu)[4].clone());
     let signed = format!(

@@ -108,9 +108,13 @@ impl<P: Provider, B: Backend> Round<'_, P, B> {
         let pins = self.state().await?.record.checksums;
         let parcels =
             self.on_nodes(summary, halt, || software.parcels(cpu, &pins, progress)).await?;
+        self.pin(&parcels).await?;
+        Ok(found.entry(cpu).or_insert(parcels).clone())
+    }
+
+    pub(super) async fn pin(&self, parcels: &[Parcel]) -> Result<(), Error> {
         let downloads = parcels.iter().map(|parcel| &parcel.part).filter(|part| part.url.is_some());
         let checksums = downloads.map(|part| (part.name.clone(), part.sha256.clone()));
-        self.update(|record| record.checksums.extend(checksums)).await?;
-        Ok(found.entry(cpu).or_insert(parcels).clone())
+        self.update(|record| record.checksums.extend(checksums)).await
     }
 }

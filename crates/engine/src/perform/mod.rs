@@ -1,9 +1,11 @@
 //! Carries out one step.
 
+mod addons;
 mod bake;
 mod depot;
 mod hook;
 mod install;
+mod rancher;
 mod requests;
 
 use std::collections::BTreeMap;
@@ -15,7 +17,7 @@ use kubewright_node::etcd::{self, EtcdId, Founding};
 use kubewright_node::{ClusterId, Cpu, Failure, FailureKind, JoinToken, NodeName, Request};
 use kubewright_plan::{Action, Formation, NodeAction, Record, Step, Summary, Topology, Verb};
 use kubewright_store::{Backend, State};
-use tokio::sync::{Mutex, Semaphore};
+use tokio::sync::{Mutex, OnceCell, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use crate::executor::retrying;
@@ -33,6 +35,7 @@ pub(crate) struct Round<'a, P, B> {
     token: JoinToken,
     parcels: Mutex<BTreeMap<Cpu, Vec<Parcel>>>,
     uploads: Semaphore,
+    helm: OnceCell<()>,
 }
 
 impl<'a, P: Provider, B: Backend> Round<'a, P, B> {
@@ -49,6 +52,7 @@ impl<'a, P: Provider, B: Backend> Round<'a, P, B> {
             events,
             token: pki::join_token(),
             parcels: Mutex::default(),
+            helm: OnceCell::new(),
             uploads: Semaphore::new(install::UPLOADS_AT_ONCE),
         }
     }
@@ -95,6 +99,10 @@ impl<'a, P: Provider, B: Backend> Round<'a, P, B> {
             }
             Action::Forecast => Err(out_of_order("a plan of its own")),
             Action::Bake(oven) => Box::pin(self.bake(oven, summary, halt)).await,
+            Action::Addon { via, action } => {
+                Box::pin(self.change_addon(via, action, summary, halt)).await
+            }
+            Action::Rancher(action) => Box::pin(self.at_rancher(action, summary, halt)).await,
             Action::Hook { name, nodes } => self.run_hook(name, nodes, None, summary, halt).await,
             Action::Node(node, action) => {
                 let request = self.node_request(node, *action).await?;
@@ -208,7 +216,8 @@ impl<'a, P: Provider, B: Backend> Round<'a, P, B> {
         attempt: impl FnMut() -> F,
     ) -> Result<T, Error> {
         let work = retrying(attempt, |failure| (self.events)(Event::Setback(summary, failure)));
-        halt.run_until_cancelled(work)
+        // Boxed, or each step's future would hold several of these, and fill the stack.
+        halt.run_until_cancelled(Box::pin(work))
             .await
             .ok_or(Error::Interrupted)?
             .map_err(|failure| failed(summary, failure))

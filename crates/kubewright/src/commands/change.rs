@@ -48,7 +48,7 @@ impl Order<'_> {
         let extent = extent(options.until);
         let result = if extent == Extent::Cluster { "is ready" } else { "has its infrastructure" };
         let (is_new, risks) = (store.record().is_none(), session.project.risks(Some(&store)));
-        let engine = Engine::new(provider, store);
+        let engine = Engine::new(provider, store).with_rancher(session.project.rancher());
         let makes_key = is_new && providers::is_local(&intent.spec);
         if is_new && !makes_key {
             engine.encrypt_to(home::key_source()?.load()?);
@@ -116,7 +116,8 @@ async fn remove(
     store: Store<Place>,
 ) -> Result<()> {
     let spec = session.project.spec();
-    let (name, goal, engine) = (&spec.name, Goal::Destroy(spec), Engine::new(provider, store));
+    let (name, goal) = (&spec.name, Goal::Destroy(spec));
+    let engine = Engine::new(provider, store).with_rancher(session.project.rancher());
     let Destroy { delete_backups, consent, .. } = options;
     let mut plan = session.unless_stopped(engine.plan(goal)).await?;
     let (project, record) = (session.project, engine.record().await);

@@ -71,7 +71,7 @@ async fn online(
     store: Store<Place>,
 ) -> Result<Exit> {
     let risks = project.risks(Some(&store));
-    let engine = Engine::new(provider, store);
+    let engine = Engine::new(provider, store).with_rancher(project.rancher());
     let unchecked = check_hooks(&engine, intent, options.checks.check_hooks).await?;
     let mut plan = engine.plan(Goal::apply(intent, kit, extent(options.until))).await?;
     plan.warnings.extend(unchecked.into_iter().chain(risks));

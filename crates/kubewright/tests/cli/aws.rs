@@ -42,7 +42,6 @@ fn a_way_in_needs_its_from_and_no_key_is_ignored() {
             "cannot reach `controlPlane` in a private subnet",
         ),
         (format!("{ACCESS}backup: {{url: 'file:///srv'}}"), "a folder would go with its machine"),
-        (format!("{ACCESS}addons: {{cloudController: true}}"), "not built yet"),
         (format!("{ACCESS}network: {{cidr: 10.0.0.0/24}}"), "cannot be cut into subnets"),
     ];
     for (keys, reason) in cases {

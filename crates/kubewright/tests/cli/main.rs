@@ -1,5 +1,6 @@
 //! The built command, with no Docker in reach.
 
+mod addons;
 #[cfg(feature = "aws")]
 mod aws;
 mod files;

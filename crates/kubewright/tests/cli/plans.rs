@@ -29,15 +29,6 @@ fn without_docker_nothing_is_made_and_the_error_says_so() {
 }
 
 #[test]
-fn what_is_not_built_is_valid_and_refused_by_plan() {
-    for key in ["addons: {metricsServer: true}", "network: {plugin: cilium}"] {
-        let user = User::with_file(format!("{FILE}{key}\n"));
-        user.run("validate", 0);
-        user.fails("plan --offline", &["not built yet", "cluster.yaml:7"]);
-    }
-}
-
-#[test]
 fn backups_that_could_not_be_taken_or_kept_are_refused() {
     let cases = [
         ("{keep: 3}", "needs a `url`"),

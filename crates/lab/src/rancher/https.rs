@@ -80,6 +80,7 @@ fn identity() -> Result<(String, ServerConfig), Box<dyn Error>> {
     let pem = authority.self_signed(&authority_key)?.pem();
     let issuer = Issuer::new(authority, authority_key);
     let leaf = CertificateParams::new(vec!["127.0.0.1".to_owned()])?.signed_by(&key, &issuer)?;
+    #[expect(deprecated, reason = "ring is the one TLS provider of the workspace")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let config = ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?

@@ -33,14 +33,12 @@ enum Example {
 }
 
 impl Example {
-    /// Less its add-ons and Rancher, which are not built.
     fn text(self) -> String {
-        let text = match self {
+        match self {
             Self::Rancher => include_str!("../../../../examples/aws-rancher.yaml"),
             Self::Autoscaling => include_str!("../../../../examples/aws-autoscaling.yaml"),
-        };
-        let (built, _) = text.split_once("addons:").expect("they come last");
-        built.replace("plugin: calico", "plugin: vxlan")
+        }
+        .to_owned()
     }
 }
 

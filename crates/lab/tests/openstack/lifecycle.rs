@@ -7,13 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{APPLY, SMALL, Site, assert_contains, list, operator, text};
 
-/// Less its add-ons, which are not built.
-fn example() -> &'static str {
-    include_str!("../../../../examples/openstack.yaml")
-        .split_once("addons:")
-        .expect("it has them")
-        .0
-}
+const EXAMPLE: &str = include_str!("../../../../examples/openstack.yaml");
 
 fn write_clouds_yaml(site: &Site) {
     let project = &site.project;
@@ -31,7 +25,7 @@ fn calls_of_a_plan(site: &Site) -> usize {
 
 #[test]
 fn the_example_comes_and_goes_beside_another_cluster() {
-    let site = Site::new(example());
+    let site = Site::new(EXAMPLE);
     write_clouds_yaml(&site);
     let empty = site.project.census();
     let neighbour = operator(&site.project, SMALL);

@@ -1,5 +1,6 @@
 //! Tests on real clusters. They run one at a time, through `cargo xtask test`.
 
+mod addons;
 mod aws;
 mod failures;
 mod highly_available;
@@ -50,6 +51,12 @@ fn set_keys_with_bundle(user: &Cluster, keys: &str) {
     Cluster::without_file("bundler")
         .kubewright(&format!("-f {file} bundle --source packages"))
         .output();
+}
+
+/// Copies one of the tests' charts into the cluster's folder.
+fn copy_chart(cluster: &Cluster, name: &str) {
+    let chart = format!("{}/tests/charts/{name}", env!("CARGO_MANIFEST_DIR"));
+    cluster.run("cp", &["--recursive", &chart, "."]).output();
 }
 
 #[track_caller]

@@ -2,11 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kubewright_node::{
-    Addon, ClusterReport, KubernetesNode, NodeName, Phase, PodNetwork, Role, Taint,
-};
+use kubewright_node::{Addon, ClusterReport, KubernetesNode, NodeName, Phase, Role, Taint};
 
-use kubewright_spec::HookStage;
+use kubewright_spec::{HookStage, NetworkPlugin};
 
 use super::Planner;
 use crate::{Action, ClusterAction, Impact, Infrastructure, NodeAction, StepId, Summary, Verb};
@@ -17,12 +15,15 @@ struct Api<'a> {
     survey: &'a ClusterReport,
     /// The steps after which every control plane knows that the cluster is formed.
     formed: Vec<StepId>,
+    /// The step that installs the pod network or the cloud's controller, where there is one.
+    foundation: Option<StepId>,
 }
 
 impl<I: Infrastructure> Planner<'_, I> {
     /// Adds all that the surveyed cluster lacks.
     pub(super) fn fill(&mut self, via: &NodeName, survey: &ClusterReport, formed: Vec<StepId>) {
-        let (intent, api) = (self.intent, Api { via, survey, formed });
+        let foundation = self.lay_foundation(via, survey, &formed);
+        let (intent, api) = (self.intent, Api { via, survey, formed, foundation });
         let is_whole = !self.is_replacing();
         let lacks_set_up =
             survey.set_up.is_none() || (self.can_update(via) && !self.is_set_up(via, survey));
@@ -44,9 +45,14 @@ impl<I: Infrastructure> Planner<'_, I> {
             .map(|node| (node, self.make_ready(&api, node, joins.get(node).copied())))
             .collect();
         let lacks_dns = is_whole && (coredns.is_some() || !survey.dns_ready);
-        let dns = (self.has_pod_network() && lacks_dns).then(|| {
+        let dns = (self.awaits_pods() && lacks_dns).then(|| {
             let summary = Summary::new(Verb::Wait, "addon", Addon::Coredns);
-            self.through(&api, ClusterAction::AwaitDns, summary, coredns)
+            self.through(
+                &api,
+                ClusterAction::AwaitDns,
+                summary,
+                coredns.into_iter().chain(foundation),
+            )
         });
         self.forecast_routes(survey);
         self.hooks(HookStage::AfterReady, &self.staying(), |node| {
@@ -76,7 +82,12 @@ impl<I: Infrastructure> Planner<'_, I> {
     }
 
     pub(super) fn has_pod_network(&self) -> bool {
-        self.intent.network().plugin != PodNetwork::External
+        self.intent.spec.network.plugin != NetworkPlugin::None
+    }
+
+    /// Not where nodes wait for something of the user's own, which comes later.
+    fn awaits_pods(&self) -> bool {
+        self.has_pod_network() && !self.intent.has_users_cloud_controller()
     }
 
     /// Gives the steps after which the node has its labels and taints, and takes pods.
@@ -108,9 +119,16 @@ impl<I: Infrastructure> Planner<'_, I> {
                 Summary::of_node(Verb::Update, "labels-and-taints", node).with_impact(impact);
             steps.push(self.through(api, ClusterAction::MarkNode(node.clone()), summary, join));
         }
-        if self.has_pod_network() && !restarts && registered.is_none_or(|live| !live.ready) {
+        let is_unready =
+            registered.is_none_or(|live| !live.ready || live.awaits_cloud_controller());
+        if self.awaits_pods() && !restarts && is_unready {
             let summary = Summary::of_node(Verb::Wait, "node", node);
-            steps.push(self.through(api, ClusterAction::AwaitNode(node.clone()), summary, join));
+            steps.push(self.through(
+                api,
+                ClusterAction::AwaitNode(node.clone()),
+                summary,
+                join.into_iter().chain(api.foundation),
+            ));
         }
         steps
     }

@@ -1,6 +1,7 @@
 //! The plan of `apply`, `replace` and `restore`: guards, then machines, then the first start, then
 //! all that a formed cluster needs.
 
+mod addons;
 mod contents;
 mod departures;
 mod first_start;
@@ -20,11 +21,13 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use kubewright_node::etcd::Membership;
-use kubewright_node::{Fact, HostKind, NodeConfig, NodeName, NodeReport, Phase, Role};
+use kubewright_node::{
+    ClusterReport, Fact, HostKind, NodeConfig, NodeName, NodeReport, Phase, PodNetwork, Role,
+};
 
 use crate::{
-    Action, Draft, Formation, Infrastructure, Intent, Inventory, NodeAction, Plan, Record, Seat,
-    StepId, Summary, Topology, no_network_policy,
+    Action, Draft, Formation, Infrastructure, Intent, Inventory, Mission, NodeAction, Plan, Record,
+    Seat, StepId, Summary, Topology, no_network_policy, rancher,
 };
 
 /// How far `apply` goes.
@@ -74,6 +77,7 @@ pub fn plan_apply<I: Infrastructure>(
         }
     }
     planner.tidy();
+    planner.finish();
     planner.draft.plan
 }
 
@@ -89,6 +93,11 @@ fn topology<I: Infrastructure>(intent: &Intent, inventory: &Inventory<I>) -> Opt
         host: told.filter(|_| assumed == HostKind::Machine).unwrap_or(assumed),
         provider_ids: inventory.infrastructure.provider_ids(),
         controller_files: inventory.infrastructure.controller_files(intent),
+        cpus: inventory
+            .machines
+            .keys()
+            .map(|node| (node.clone(), inventory.infrastructure.platform(node).cpu))
+            .collect(),
         own_backups: fleet.and_then(|fleet| fleet.backups.clone()),
         api: inventory.infrastructure.api()?,
         addresses: addresses(None),
@@ -180,14 +189,32 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
         self.draft.add(Action::Node(node.clone(), action), summary, after)
     }
 
+    /// The last stages: the add-ons that no node needs, and Rancher.
+    fn finish(&mut self) {
+        let (intent, empty) = (self.intent, ClusterReport::default());
+        let way_in = match self.formation() {
+            Formation::Formed { .. } => self.via().zip(self.inventory.survey()),
+            _ => intent.roster.with_role(Role::ControlPlane).next().zip(Some(&empty)),
+        };
+        let Some((via, survey)) = way_in else { return };
+        self.furnish(via, survey);
+        if intent.mission == Mission::Apply {
+            let listing = self.inventory.rancher.as_ref();
+            rancher::register(&intent.spec, self.record, listing, via, &mut self.draft);
+        }
+    }
+
     fn warn(&mut self) {
         let is_new = matches!(self.formation(), Formation::Unformed | Formation::Founding(_));
         let has_policies =
             self.inventory.survey().is_some_and(|survey| survey.has_network_policies);
         if !self.has_pod_network() && is_new {
             self.draft.warn("nodes are not Ready until you install a pod network");
-        } else if self.has_pod_network() && (is_new || has_policies) {
+        } else if self.intent.network().plugin != PodNetwork::External && (is_new || has_policies) {
             self.draft.warn(no_network_policy(&self.intent.spec));
+        }
+        for caution in kubewright_presets::cautions(&self.intent.spec) {
+            self.draft.warn(caution);
         }
         for entry in self.record.iter().flat_map(|record| &record.journal) {
             self.draft.warn(format!(

@@ -11,12 +11,16 @@ use super::Supply;
 
 type Lookup<'a, Key, Value> = &'a dyn Fn(&Key) -> io::Result<Value>;
 
+type Tree<'a> = &'a dyn Fn(&Path, &dyn Fn(&Path) -> bool) -> io::Result<Vec<(PathBuf, Vec<u8>)>>;
+
 /// The default finds nothing.
 pub struct Inputs<'a> {
     pub agents: BTreeMap<Cpu, AgentBuild>,
     /// What `artifacts.bundle` holds, or why it cannot be read.
     pub bundle: Result<Supply, String>,
     pub file: Lookup<'a, Path, Vec<u8>>,
+    /// Gives the wanted files below a folder with their paths in it, or a file with an empty path.
+    pub tree: Tree<'a>,
     pub secret: Lookup<'a, SecretRef, String>,
     /// Gives a playbook's full path, and the digest of all its files.
     pub playbook: Lookup<'a, Path, (PathBuf, Digest)>,
@@ -28,6 +32,7 @@ impl Default for Inputs<'_> {
             agents: BTreeMap::new(),
             bundle: Err("there is no bundle".to_owned()),
             file: &|_| Err(ErrorKind::NotFound.into()),
+            tree: &|_, _| Err(ErrorKind::NotFound.into()),
             secret: &|_| Err(ErrorKind::NotFound.into()),
             playbook: &|_| Err(ErrorKind::NotFound.into()),
         }
@@ -78,10 +83,14 @@ impl Reader<'_> {
         self.readable(key, path, (self.inputs.file)(path)).unwrap_or_default()
     }
 
-    /// Without the byte order mark and line ends of Windows, which no shell takes.
     pub(super) fn text(&mut self, key: &KeyPath, path: &Path) -> Option<String> {
         let bytes = self.readable(key, path, (self.inputs.file)(path))?;
-        let Some(text) = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0')) else {
+        self.decode(key, path, &bytes)
+    }
+
+    /// Without the byte order mark and line ends of Windows, which no shell takes.
+    pub(super) fn decode(&mut self, key: &KeyPath, path: &Path, bytes: &[u8]) -> Option<String> {
+        let Some(text) = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')) else {
             self.refuse(key, format!("{} is not UTF-8 text", path.display()), "save it as UTF-8");
             return None;
         };

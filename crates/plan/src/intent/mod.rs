@@ -1,6 +1,7 @@
 //! Intent: the cluster file together with the files that it names, as the nodes will get it.
 
 mod access;
+mod addons;
 mod backups;
 mod baking;
 mod charter;
@@ -8,6 +9,8 @@ mod components;
 mod hooks;
 mod inputs;
 mod kube_proxy;
+mod manifests;
+mod presets;
 mod seats;
 mod supply;
 mod support;
@@ -54,6 +57,7 @@ pub struct Intent {
     pub joins_by_itself: bool,
     /// `addons.cloudController.credentials`.
     pub controller_login: Option<Login>,
+    pub(crate) addons: addons::Addons,
     seats: BTreeMap<Seat, SeatIntent>,
     kubelet: Tunable,
     control_plane: ControlPlane,
@@ -82,6 +86,7 @@ pub struct Topology {
     /// Those on their way in or out too.
     pub control_planes: BTreeMap<NodeName, Ipv4Addr>,
     pub provider_ids: BTreeMap<NodeName, String>,
+    pub cpus: BTreeMap<NodeName, Cpu>,
     pub controller_files: Vec<File>,
     /// Where backups go if the file names no place.
     pub own_backups: Option<Location>,
@@ -105,6 +110,7 @@ impl Intent {
         support::check_keys(&mut reader, provider);
         let supply = supply::read(&mut reader, provider);
         let hooks = hooks::read(&mut reader);
+        let addons = addons::read(&mut reader);
         let controller_login = support::controller_login(&mut reader);
         if provider.honours("access.rules") {
             access::check(&mut reader);
@@ -122,7 +128,9 @@ impl Intent {
             seat.marks.labels.entry(POOL.to_owned()).or_insert_with(|| name.to_string());
             seats.insert(Seat::Pool(name.to_string()), seat);
         }
-        let kubelet = components::kubelet(&mut reader);
+        let mut kubelet = components::kubelet(&mut reader);
+        presets::defer_to_controller(spec, &mut kubelet.arguments);
+        presets::defer_to_controller(spec, &mut control_plane.controller_manager.arguments);
         let roster = Roster::of(spec);
         let takes_dns = |(_, seat): &(&NodeName, &Seat)| {
             seat.role() == Role::ControlPlane || seats[seat].marks.taints.is_empty()
@@ -145,6 +153,7 @@ impl Intent {
             installs_software: provider.blank_machines,
             joins_by_itself: provider.joins_by_itself,
             controller_login,
+            addons,
             seats,
             kubelet,
             control_plane,
@@ -290,7 +299,7 @@ impl Intent {
     pub fn digest(&self) -> Digest {
         let seats: Vec<_> = self.seats.values().collect();
         let hooks: Vec<_> = self.hooks.iter().map(|hook| &hook.version).collect();
-        Digest::of(&(&self.spec, &self.agents, &self.control_plane, seats, hooks))
+        Digest::of(&(&self.spec, &self.agents, &self.control_plane, seats, hooks, &self.addons))
     }
 }
 

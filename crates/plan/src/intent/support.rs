@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use kubewright_node::{Login, Secret};
-use kubewright_spec::{Addons, Credentials, KeyPath, NetworkPlugin, Preset, Segment};
+use kubewright_spec::{Addons, Credentials, KeyPath, NetworkPlugin, Segment};
 
 use super::Reader;
 
@@ -39,6 +39,8 @@ const EVERYWHERE: &[&str] = &[
     "state",
     "backup",
     "upgrade",
+    "addons",
+    "rancher",
     "artifacts.source",
     "artifacts.agent",
     "kubernetes",
@@ -160,16 +162,13 @@ pub(super) fn check_keys(reader: &mut Reader<'_>, provider: &Capabilities) {
         }
     }
 
-    let addons = &reader.file.spec.addons;
-    let is_only_a_login = controller_key(addons).is_some() && provider.honours(CONTROLLER_KEY);
-    let controller =
-        addons.cloud_controller.as_ref().is_some_and(Preset::is_enabled) && !is_only_a_login;
-    let storage = addons.storage.as_ref().is_some_and(Preset::is_enabled);
-    for (name, is_on) in [("cloudController", controller), ("storage", storage)] {
-        let key = KeyPath::from(["addons", name]);
-        if is_on && honoured.iter().any(|pattern| is_on_path(&key, pattern)) {
-            reader.refuse(&key, format!("`{key}` is not built yet"), "set it to `false`");
-        }
+    if controller_key(&reader.file.spec.addons).is_some() && !provider.honours(CONTROLLER_KEY) {
+        let message = format!("the {kind} provider takes no key for a cloud's controller");
+        reader.refuse(
+            &KeyPath::from(["addons", "cloudController", "credentials"]),
+            message,
+            "remove it",
+        );
     }
 
     let plugin = reader.file.spec.network.plugin;
@@ -184,22 +183,19 @@ pub(super) fn check_keys(reader: &mut Reader<'_>, provider: &Capabilities) {
             "set that, or remove this",
         );
     }
-    let message = match plugin {
-        NetworkPlugin::Vxlan | NetworkPlugin::None => return,
-        NetworkPlugin::CloudRoutes if provider.honours("network.routeServices") => return,
-        NetworkPlugin::CloudRoutes if provider.outside_clouds => {
-            format!("the {plugin} pod network is not supported on the {kind} provider")
-        }
-        _ => format!("the {plugin} pod network is not built yet on the {kind} provider"),
-    };
-    reader.refuse(&KeyPath::from(["network", "plugin"]), message, "use `vxlan` or `none`");
+    if plugin == NetworkPlugin::CloudRoutes && !provider.honours("network.routeServices") {
+        let why = if provider.outside_clouds { "not supported" } else { "not built yet" };
+        let message = format!("the {plugin} pod network is {why} on the {kind} provider");
+        reader.refuse(
+            &KeyPath::from(["network", "plugin"]),
+            message,
+            "use another, such as `vxlan`",
+        );
+    }
 }
 
 fn controller_key(addons: &Addons) -> Option<&Credentials> {
-    match addons.cloud_controller.as_ref()? {
-        Preset::Settings(settings) => settings.credentials.as_ref(),
-        Preset::Switch(_) => None,
-    }
+    addons.cloud_controller.as_ref()?.settings()?.credentials.as_ref()
 }
 
 pub(super) fn controller_login(reader: &mut Reader<'_>) -> Option<Login> {

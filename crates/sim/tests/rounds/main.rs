@@ -1,5 +1,6 @@
 //! The loop, from the cluster file to the nodes, in the simulator.
 
+mod addons;
 mod blank;
 mod changes;
 mod faults;

@@ -13,6 +13,8 @@ use crate::{Credentials, SecretRef};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Addons {
+    /// Settings of Cilium or Calico, where `network.plugin` names one.
+    pub pod_network: Option<PresetSettings>,
     /// The cloud's controller, which gives Services load balancers. On by default on a cloud.
     pub cloud_controller: Option<Preset<CloudControllerSettings>>,
     /// The cloud's CSI driver and a default StorageClass. On by default on a cloud.
@@ -42,11 +44,22 @@ impl<Settings> Preset<Settings> {
     pub fn is_enabled(&self) -> bool {
         !matches!(self, Self::Switch(false))
     }
+
+    pub fn settings(&self) -> Option<&Settings> {
+        match self {
+            Self::Settings(settings) => Some(settings),
+            Self::Switch(_) => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PresetSettings {
+    /// A copy of the chart: its path, its URL, or its name in `repository`.
+    pub chart: Option<String>,
+    /// The URL of a repository that has a copy of the chart.
+    pub repository: Option<String>,
     /// The chart's version, instead of the one pinned for this Kubernetes release.
     pub version: Option<String>,
     /// Helm values, laid over those computed from the cluster.
@@ -59,19 +72,19 @@ pub struct CloudControllerSettings {
     /// The controller's own key for the cloud's API.
     pub credentials: Option<Credentials>,
     #[serde(flatten)]
-    pub chart: PresetSettings,
+    pub preset: PresetSettings,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Chart {
-    /// The chart's path, or its name in `repository`.
+    /// The chart's path, its URL, or its name in `repository`.
     pub chart: String,
     /// The URL of the chart's repository.
     pub repository: Option<String>,
-    /// The chart's version.
+    /// The chart's version. Without it, the newest is installed and then kept.
     pub version: Option<String>,
-    /// The namespace of the release.
+    /// The namespace of the release, which is made if need be. Without it, `default`.
     pub namespace: Option<String>,
     /// Helm values.
     #[serde(default)]
@@ -90,4 +103,11 @@ pub struct Rancher {
     #[serde(default)]
     #[schemars(with = "Vec<LocalPath>")]
     pub trusted_certificates: Vec<PathBuf>,
+}
+
+impl Rancher {
+    /// The server, whichever of its pages the URL was copied from.
+    pub fn origin(&self) -> String {
+        self.url.splitn(4, '/').take(3).collect::<Vec<_>>().join("/").to_lowercase()
+    }
 }

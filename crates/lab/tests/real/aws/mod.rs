@@ -28,8 +28,9 @@ impl Site {
 
     /// `keys` are all but the name, the provider, the artifacts and the add-ons.
     fn set_keys(&self, keys: &str) {
-        let head =
-            format!("provider: {{aws: {{region: {REGION}}}}}\naddons: {{cloudController: false}}");
+        let head = format!(
+            "provider: {{aws: {{region: {REGION}}}}}\naddons: {{cloudController: false, storage: false}}"
+        );
         set_keys_with_bundle(&self.user, &format!("{head}\n{keys}"));
     }
 

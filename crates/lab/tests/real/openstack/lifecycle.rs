@@ -6,7 +6,8 @@ use serde_json::json;
 
 use super::Site;
 use crate::{
-    assert_contains, assert_page_is_served, assert_settled, stage, start_web_and_client, text,
+    assert_contains, assert_page_is_served, assert_settled, copy_chart, stage,
+    start_web_and_client, text,
 };
 
 const CONTROL_PLANES: [&str; 3] = ["control-plane-1", "control-plane-2", "control-plane-3"];
@@ -23,6 +24,7 @@ nodeDefaults: {image: lab-image}
 controlPlane: {count: 3, machine: m1.medium}
 pools:
   workers: {count: 2, machine: m1.large, cloudInit: more.yaml}
+addons: {cloudController: {chart: ./controller}, storage: false}
 ";
 
 #[test]
@@ -30,6 +32,7 @@ fn a_cluster_comes_up_grows_and_has_a_control_plane_replaced() {
     let site = &Site::start("stack");
     let user = &site.user;
     site.set_keys(KEYS);
+    copy_chart(user, "controller");
     user.write("more.yaml", "#cloud-config\nruncmd: ['sleep 3; echo ü >/srv/early']\nssh_authorized_keys: [ssh-ed25519 AAAA theirs]\n");
     stage("apply", || drop(user.apply()));
     stage("checks", || {
@@ -40,6 +43,7 @@ fn a_cluster_comes_up_grows_and_has_a_control_plane_replaced() {
         no_host_key_is_the_one_in_the_user_data(site);
         only_what_is_asked_for_can_be_reached(site);
         the_controllers_credential_logs_in(site);
+        pods_cannot_reach_the_metadata_service(site);
     });
     stage("a new worker", || {
         site.set_keys(&KEYS.replace("count: 2", "count: 3"));
@@ -72,6 +76,8 @@ fn nodes_are_as_the_cloud_and_the_file_say(site: &Site) {
     let (user, worker) = (&site.user, site.id("workers-1"));
     let id = user.kubectl(&["get", "node", "workers-1", "-ojsonpath={.spec.providerID}"]).output();
     assert_eq!(id, format!("openstack:///{worker}"));
+    let lifted = ["-nkube-system", "logs", "--selector=app=stand-in", "--tail=-1"];
+    assert_contains(&user.kubectl(&lifted).output(), "node/workers-1 untainted");
     let networks = site.all("network", "/v2.0/networks?router:external=false", "networks");
     let mtu = user.kubectl(&["exec", "client", "--", "cat", "/sys/class/net/eth0/mtu"]).output();
     assert_eq!((&networks[0]["mtu"], mtu.trim()), (&json!(1450), "1400"));
@@ -126,6 +132,24 @@ fn only_what_is_asked_for_can_be_reached(site: &Site) {
     for (from, to, port, is_open) in cases {
         assert_eq!(site.project.probe(from, to, port), is_open, "from {from:?} to {to}:{port}");
     }
+}
+
+/// The service is a namespace within the client's node. Its neighbour shows that there is a way.
+fn pods_cannot_reach_the_metadata_service(site: &Site) {
+    let serve = "ip netns add service
+        ip link add service type veth peer eth0 netns service
+        ip address add 169.254.169.249/29 dev service
+        ip link set service up
+        for last in 253 254; do ip -n service address add 169.254.169.$last/29 dev eth0; done
+        ip -n service link set eth0 up
+        systemd-run ip netns exec service python3 -m http.server 80";
+    let node = site.id("workers-2");
+    site.project.on(&node, serve).output();
+    eventually(|| site.project.on(&node, "curl -fsS http://169.254.169.254/").result());
+    let fetch =
+        |url| site.user.kubectl(&["exec", "client", "--", "timeout", "2", "wget", "-qO-", url]);
+    fetch("http://169.254.169.253/").output();
+    assert!(fetch("http://169.254.169.254/").result().is_err());
 }
 
 fn the_controllers_credential_logs_in(site: &Site) {

@@ -17,7 +17,7 @@ access:
 nodeDefaults: {{image: lab-image, machine: m1.small}}
 controlPlane: {{count: 1}}
 pools: {{web: {{count: 1, machine: {machine}}}}}
-addons: {{cloudController: false}}
+addons: {{cloudController: false, storage: false}}
 backup: {{url: 'file:///var/backups/kubewright'}}
 "
     )

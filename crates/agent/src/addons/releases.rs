@@ -1,0 +1,96 @@
+//! Reads the Secrets in which Helm keeps each revision of a release.
+
+use std::collections::BTreeMap;
+use std::io::Read as _;
+
+use anyhow::{Context as _, Result};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use flate2::read::GzDecoder;
+use futures::{StreamExt as _, stream};
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::ListParams;
+use kube::{Api, Client, ResourceExt as _};
+use kubewright_node::Digest;
+use kubewright_node::addons::{InstalledRelease, Object, ReleaseId};
+use serde_json::Value;
+
+use super::kinds::Kinds;
+use super::{AT_ONCE, drift};
+
+/// Marks a release as ours. Helm carries it over to later revisions, whoever makes them.
+pub(super) const KEY_LABEL: &str = "kubewright/addon";
+/// A revision of ours is described by this and its digest. One by hand is not.
+pub(super) const DESCRIPTION: &str = "kubewright ";
+
+pub(super) struct Revision {
+    pub(super) secret: String,
+    pub(super) status: String,
+    pub(super) key: Option<String>,
+}
+
+/// The last of each release.
+pub(super) async fn list(client: &Client) -> Result<BTreeMap<ReleaseId, Revision>> {
+    let of_helm = ListParams::default().labels("owner=helm");
+    let mut secrets = Api::<Secret>::all(client.clone()).list_metadata(&of_helm).await?.items;
+    secrets.sort_by_key(|secret| secret.labels().get("version")?.parse::<u64>().ok());
+    let revisions = secrets.iter().filter_map(|secret| {
+        let label = |name: &str| secret.labels().get(name).cloned();
+        let id = ReleaseId { namespace: secret.namespace()?, name: label("name")? };
+        Some((
+            id,
+            Revision { secret: secret.name_any(), status: label("status")?, key: label(KEY_LABEL) },
+        ))
+    });
+    Ok(revisions.collect())
+}
+
+pub(super) async fn contents(
+    client: &Client,
+    id: &ReleaseId,
+    revision: &Revision,
+) -> Result<Value> {
+    let secret =
+        Api::<Secret>::namespaced(client.clone(), &id.namespace).get(&revision.secret).await?;
+    let encoded = secret.data.and_then(|mut data| data.remove("release"));
+    let packed = BASE64_STANDARD.decode(encoded.with_context(|| format!("{id} is empty"))?.0)?;
+    let mut json = Vec::new();
+    GzDecoder::new(&packed[..]).read_to_end(&mut json)?;
+    Ok(serde_json::from_slice(&json)?)
+}
+
+/// Gives ours, and those of others.
+pub(super) async fn survey(kinds: &Kinds) -> Result<(Vec<InstalledRelease>, Vec<ReleaseId>)> {
+    let (mut ours, mut foreign) = (Vec::new(), Vec::new());
+    for (id, revision) in list(&kinds.client).await? {
+        let Some(key) = revision.key.clone() else {
+            foreign.push(id);
+            continue;
+        };
+        let release = contents(&kinds.client, &id, &revision).await?;
+        let description = release["info"]["description"].as_str().unwrap_or_default();
+        let digest =
+            description.strip_prefix(DESCRIPTION).filter(|_| revision.status == "deployed");
+        let examine = async |object: Object| {
+            let mut finding = drift::examine(kinds, &object).await;
+            let policy = &object.body()["metadata"]["annotations"]["helm.sh/resource-policy"];
+            finding.holds_data &= *policy != "keep";
+            finding
+        };
+        let objects = stream::iter(objects_of(&id, &release)).map(examine).buffered(AT_ONCE);
+        let (digest, objects) = (digest.map(Digest::new), objects.collect().await);
+        ours.push(InstalledRelease { id, key, digest, objects });
+    }
+    Ok((ours, foreign))
+}
+
+/// Helm has split the documents, so one that only Helm can read costs no other its check.
+fn objects_of(id: &ReleaseId, release: &Value) -> Vec<Object> {
+    let texts = release["manifest"].as_str().unwrap_or_default().split("\n---\n");
+    let documents = texts.filter_map(|text| kubewright_spec::read_manifests(text).ok()).flatten();
+    let mut objects: Vec<_> =
+        documents.filter_map(|document| Object::all_in(&document).ok()).flatten().collect();
+    for object in &mut objects {
+        object.id.namespace.get_or_insert_with(|| id.namespace.clone());
+    }
+    objects
+}

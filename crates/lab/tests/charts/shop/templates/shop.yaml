@@ -1,0 +1,30 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ .Release.Name }}
+  annotations: {greeting: {{ .Values.greeting | default "none" | toJson }}, chart: {{ .Chart.Version }}}
+spec:
+  replicas: 1
+  selector: {matchLabels: {app: {{ .Release.Name }}}}
+  template:
+    metadata: {labels: {app: {{ .Release.Name }}}}
+    spec:
+      terminationGracePeriodSeconds: 0
+      containers:
+        - name: main
+          image: kubewright.local/busybox:1
+          command: [sleep, "9999"]
+          # The API spells this differently.
+          resources: {limits: {cpu: 0.5}}
+{{- if .Values.slow }}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: migration
+  annotations: {helm.sh/hook: pre-upgrade}
+spec:
+  restartPolicy: Never
+  terminationGracePeriodSeconds: 0
+  containers: [{name: main, image: "kubewright.local/busybox:1", command: [sleep, "3"]}]
+{{- end }}

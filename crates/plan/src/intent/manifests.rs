@@ -1,0 +1,59 @@
+//! The objects in the files of `addons.manifests`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use kubewright_node::addons::{Object, ObjectId};
+use kubewright_spec::{KeyPath, read_manifests};
+
+use super::Reader;
+
+fn is_manifest(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+}
+
+pub(super) fn read(reader: &mut Reader<'_>) -> Vec<Object> {
+    let (mut objects, mut origins) = (Vec::new(), BTreeMap::new());
+    for (index, named) in reader.file.spec.addons.manifests.iter().enumerate() {
+        let key = KeyPath::from(["addons", "manifests"]).index(index);
+        let files = reader.readable(&key, named, (reader.inputs.tree)(named, &is_manifest));
+        for (name, bytes) in files.into_iter().flatten() {
+            let path: PathBuf = named.iter().chain(&name).collect();
+            for object in objects_in(reader, &key, &path, &bytes) {
+                let namespace = Some(object.id.namespace_or_default().to_owned());
+                match origins.insert(ObjectId { namespace, ..object.id.clone() }, path.clone()) {
+                    Some(other) => {
+                        let (id, both) = (&object.id, [other.display(), path.display()]);
+                        let message =
+                            format!("{id} is defined twice, in {} and {}", both[0], both[1]);
+                        reader.refuse(&key, message, "keep one of them");
+                    }
+                    None => objects.push(object),
+                }
+            }
+        }
+    }
+    objects
+}
+
+fn objects_in(reader: &mut Reader<'_>, key: &KeyPath, path: &Path, bytes: &[u8]) -> Vec<Object> {
+    let Some(text) = reader.decode(key, path, bytes) else { return Vec::new() };
+    let documents = read_manifests(&text).unwrap_or_else(|problem| {
+        let message = format!("{}, line {}: {}", path.display(), problem.line, problem.message);
+        reader.refuse(key, message, problem.hint);
+        Vec::new()
+    });
+    let mut objects = Vec::new();
+    for (document, number) in documents.iter().zip(1..) {
+        match Object::all_in(document) {
+            Ok(found) => objects.extend(found),
+            Err(lacking) => reader.refuse(
+                key,
+                format!("document {number} of {} has no text at `{lacking}`", path.display()),
+                "name only plain Kubernetes objects; render a kustomization first, and put a chart under `charts`",
+            ),
+        }
+    }
+    objects
+}
