@@ -186,13 +186,15 @@ impl<I: Infrastructure> Planner<'_, I> {
         let (mut objects, mut words): (Vec<Object>, Vec<_>) = Default::default();
         for object in &self.intent.addons.manifests {
             let mut applied = chain.installed.objects.iter();
-            let why = match applied.find(|found| found.finding.id.is_meant_by(&object.id)) {
+            let found = applied.find(|found| found.finding.id.is_meant_by(&object.id));
+            let why = match found {
                 None => Some("is new"),
                 Some(found) if found.digest != Some(object.digest()) => Some("has changed"),
                 Some(found) => self.fault(&found.finding),
             };
             if let Some(why) = why {
-                words.push(format!("{} {why}", object.id));
+                words
+                    .push(format!("{} {why}", found.map_or(&object.id, |found| &found.finding.id)));
                 objects.push(object.clone());
             }
         }

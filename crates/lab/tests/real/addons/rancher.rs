@@ -6,7 +6,7 @@ use kubewright_lab::{Cluster, eventually};
 use super::{KEYS, planned};
 use crate::{assert_contains, assert_destroyed, assert_settled};
 
-const TOKEN: &str = r#"-ogo-template={{range .items}}{{.data.token | base64decode}}{{end}}"#;
+const TOKEN: &str = "-ogo-template={{range .items}}{{.data.token | base64decode}}{{end}}";
 
 pub(super) fn register_and_destroy(cluster: &mut Cluster) {
     let rancher = Rancher::start();
@@ -18,7 +18,7 @@ pub(super) fn register_and_destroy(cluster: &mut Cluster) {
     );
     cluster.set_keys(&format!("{KEYS}rancher: {{{keys}}}"));
     assert_contains(&cluster.kubewright("plan").with_code(0).stderr, "TOKEN is empty or not set");
-    cluster.variables.push(("TOKEN", rancher.token().to_string()));
+    cluster.variables.push(("TOKEN", rancher.token()));
     assert_contains(&planned(cluster).concat(), "create rancher-cluster");
 
     rancher.spoil(Call::CreateCluster, Mishap::LostReply, 1);
@@ -38,7 +38,7 @@ pub(super) fn register_and_destroy(cluster: &mut Cluster) {
     rancher.agent_connects(&agents_token);
     let ended = running.wait().with_code(0);
     let address = rancher.manifest_secret(&cluster.name).expect("it is registered");
-    for secret in [rancher.token().to_string(), address, agents_token] {
+    for secret in [rancher.token(), address, agents_token] {
         assert!(!ended.stderr.contains(&secret) && !ended.stdout.contains(&secret));
     }
     assert_eq!(rancher.clusters().len(), 2);
