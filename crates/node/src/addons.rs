@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{Cpu, Digest, File, Form, Secret};
 
@@ -96,6 +97,9 @@ impl Object {
         if let Some(fields) = body.as_object_mut() {
             fields.remove("status");
         }
+        if id.group.is_empty() && id.kind == "Secret" {
+            encode_string_data(&mut body);
+        }
         Ok(vec![Self { id, json: Secret::new(body.to_string()) }])
     }
 
@@ -106,6 +110,20 @@ impl Object {
     pub fn digest(&self) -> Digest {
         Digest::of(&self.json)
     }
+}
+
+/// Server-side apply would never remove a key that came as `stringData`.
+fn encode_string_data(secret: &mut Value) {
+    let Some(texts) = secret["stringData"].as_object() else { return };
+    let encode = |(key, text): (&String, &Value)| {
+        Some((key.clone(), BASE64_STANDARD.encode(text.as_str()?).into()))
+    };
+    // What is not text is left for the API to refuse.
+    let Some(mut encoded) = texts.iter().map(encode).collect::<Option<Map<_, _>>>() else { return };
+    let mut data = secret["data"].as_object().cloned().unwrap_or_default();
+    data.append(&mut encoded);
+    secret["data"] = data.into();
+    secret.as_object_mut().map(|fields| fields.remove("stringData"));
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ use serde_json::{Map, json};
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use super::despite_webhooks;
+use super::patiently;
 use super::releases::{self, DESCRIPTION, KEY_LABEL, Revision};
 use crate::cluster::admin;
 use crate::system::ledger::Ledger;
@@ -84,7 +84,7 @@ pub(crate) async fn install(chart: &Chart) -> Result<()> {
         }
         None => {}
     }
-    despite_webhooks(async || {
+    patiently(async || {
         let (mut command, home) = helm("upgrade", &chart.id)?;
         fs_err::write(home.path().join("values.json"), chart.values.expose())?;
         command

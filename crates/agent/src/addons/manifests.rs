@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::kinds::{Kinds, Place};
-use super::{AT_ONCE, despite_webhooks, drift};
+use super::{AT_ONCE, drift, patiently};
 use crate::cluster::{self, MANAGER, SYSTEM, admin};
 use crate::wait;
 
@@ -100,7 +100,7 @@ async fn await_place(kinds: &Kinds, object: &Object) -> Result<Place> {
 async fn put(Place { id, api }: &Place, object: &Object) -> Result<()> {
     let patch = Patch::Apply(drift::fitted(&object.body(), id));
     let manner = PatchParams::apply(MANAGER).force().validation_strict();
-    despite_webhooks(async || {
+    patiently(async || {
         let outcome = api.patch(&id.name, &manner, &patch).await;
         outcome.map(drop).map_err(|error| refusal(id, error))
     })

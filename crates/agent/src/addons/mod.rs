@@ -21,8 +21,12 @@ use crate::wait;
 const SURVEY_LIMIT: Duration = Duration::from_mins(2);
 /// The requests that are under way at once.
 const AT_ONCE: usize = 8;
-/// A chart that was installed a moment ago may have a webhook whose pods are still starting.
-const WEBHOOK_PATIENCE: Duration = Duration::from_mins(3);
+/// What an error says when something new is not ready yet, and how long that may take. Helm does
+/// not wait for a chart's own CRDs.
+const GROWING_PAINS: [(&str, Duration); 2] = [
+    ("failed calling webhook", Duration::from_mins(3)),
+    ("ensure CRDs are installed first", Duration::from_secs(20)),
+];
 const PAUSE: Duration = Duration::from_secs(5);
 
 pub(crate) async fn survey() -> Result<Installed> {
@@ -38,18 +42,17 @@ pub(crate) async fn survey() -> Result<Installed> {
     .await
 }
 
-async fn despite_webhooks(attempt: impl AsyncFn() -> Result<()>) -> Result<()> {
-    let deadline = Instant::now() + WEBHOOK_PATIENCE;
+async fn patiently(attempt: impl AsyncFn() -> Result<()>) -> Result<()> {
+    let since = Instant::now();
     loop {
         let Err(error) = attempt().await else { return Ok(()) };
         let log = error.downcast_ref::<Failure>().and_then(|failure| failure.log.as_ref());
         let said = format!("{error:#} {}", log.map(|log| log.lines.concat()).unwrap_or_default());
-        if !said.contains("failed calling webhook") {
+        if !GROWING_PAINS
+            .iter()
+            .any(|(sign, limit)| said.contains(sign) && since.elapsed() < *limit)
+        {
             return Err(error);
-        }
-        if Instant::now() > deadline {
-            let hint = "the webhook's pods do not answer; once they do, run the command again";
-            return Err(Failure::permanent(said.trim()).with_hint(hint).into());
         }
         tokio::time::sleep(PAUSE).await;
     }
