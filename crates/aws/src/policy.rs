@@ -183,14 +183,21 @@ fn for_storage(names: &Names) -> Vec<Value> {
         ["volume", "snapshot", "instance"].map(|kind| [in_ec2(names, kind)]);
     let both = [volumes[0].clone(), snapshots[0].clone()];
     let attachments = ["ec2:AttachVolume", "ec2:DetachVolume"];
-    let changes = ["ec2:CreateSnapshot", "ec2:DeleteVolume", "ec2:ModifyVolume"];
+    let changes = [
+        "ec2:CopyVolumes",
+        "ec2:CreateSnapshot",
+        "ec2:CreateTags",
+        "ec2:DeleteTags",
+        "ec2:DeleteVolume",
+        "ec2:ModifyVolume",
+    ];
     vec![
         allow(&STORAGE_READS, &anything()),
         as_own(names, &["ec2:CreateSnapshot"], &snapshots),
-        as_own(names, &["ec2:CreateVolume"], &volumes),
+        as_own(names, &["ec2:CopyVolumes", "ec2:CreateVolume"], &volumes),
         only_if(
             "ec2:CreateAction",
-            &["CreateSnapshot", "CreateVolume"],
+            &["CopyVolumes", "CreateSnapshot", "CreateVolume"],
             allow(&["ec2:CreateTags"], &both),
         ),
         on_own(names, &[&attachments[..], &changes[..]].concat(), &volumes),

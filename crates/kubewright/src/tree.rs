@@ -8,26 +8,25 @@ use walkdir::{DirEntry, WalkDir};
 
 const MAX_ENTRIES: usize = 10_000;
 
-/// Editors, Git and macOS keep their own files under such names.
-fn is_hidden(entry: &DirEntry) -> bool {
-    let name = entry.file_name().to_string_lossy();
-    entry.depth() > 0 && name.starts_with('.') && name != ".helmignore"
-}
-
 /// Gives paths below `root`, in order. If that is a file, it is read whatever its name.
+/// `is_wanted` takes a name, and whether it is a folder's.
 pub(crate) fn read(
     root: &Path,
-    is_wanted: &dyn Fn(&Path) -> bool,
+    is_wanted: &dyn Fn(&str, bool) -> bool,
 ) -> io::Result<Vec<(PathBuf, Vec<u8>)>> {
     root.metadata()?;
     let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
+    let is_taken = |entry: &DirEntry| {
+        entry.depth() == 0
+            || is_wanted(&entry.file_name().to_string_lossy(), entry.file_type().is_dir())
+    };
     let (mut files, mut allowance) = (Vec::new(), MAX_EXPANDED_BYTES);
-    for (count, entry) in walk.filter_entry(|entry| !is_hidden(entry)).enumerate() {
+    for (count, entry) in walk.filter_entry(is_taken).enumerate() {
         let entry = entry?;
         if count > MAX_ENTRIES {
             return Err(io::Error::other(format!("it holds more than {MAX_ENTRIES} files")));
         }
-        if !entry.file_type().is_file() || (entry.depth() > 0 && !is_wanted(entry.path())) {
+        if !entry.file_type().is_file() {
             continue;
         }
         let mut bytes = Vec::new();

@@ -45,6 +45,11 @@ impl ObjectId {
             && self.namespace.as_deref().is_none_or(|own| own == written.namespace_or_default())
     }
 
+    /// Other objects need it, and go with it.
+    pub fn is_container(&self) -> bool {
+        self.is_namespace() || self.kind == "CustomResourceDefinition"
+    }
+
     pub fn is_namespace(&self) -> bool {
         self.group.is_empty() && self.kind == "Namespace"
     }

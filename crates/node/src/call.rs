@@ -137,6 +137,11 @@ pub enum Request {
         node: NodeName,
         marks: Marks,
     },
+    /// Give a Node the taint on which a cloud's controller initialises it, or take that away.
+    SetUninitialized {
+        node: NodeName,
+        is_set: bool,
+    },
     /// Delete the Node of a machine that is gone.
     ForgetNode(NodeName),
     /// Wait until pods can be scheduled on a Node.

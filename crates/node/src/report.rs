@@ -169,6 +169,9 @@ pub struct KubernetesNode {
     pub our_marks: Marks,
     /// We have cordoned it for a drain, and have not let it take pods since.
     pub drained: bool,
+    /// A cloud's controller has labelled it, or has been asked to.
+    #[serde(default)]
+    pub is_introduced: bool,
     /// The range that Kubernetes has given its pods.
     #[serde(default)]
     pub pods: Option<Ipv4Net>,

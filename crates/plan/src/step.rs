@@ -94,6 +94,7 @@ pub enum ClusterAction {
     InstallAddon(Addon),
     AllowJoins,
     MarkNode(NodeName),
+    SetUninitialized(NodeName, bool),
     ForgetNode(NodeName),
     AwaitNode(NodeName),
     AwaitDns,

@@ -30,3 +30,9 @@ pub(crate) fn tolerations(spec: &Spec, more: &[&str]) -> Value {
 pub(crate) fn replicas(spec: &Spec) -> u32 {
     spec.control_plane_count().min(2)
 }
+
+/// For a pod whose `emptyDir` holds only a socket or the like, and would stop a drain.
+pub(crate) fn safe_to_evict(mut annotations: Value) -> Value {
+    annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] = json!("true");
+    annotations
+}

@@ -22,7 +22,7 @@ mod yaml;
 pub use checks::MAX_NODES;
 pub use file::{ClusterFile, parse};
 pub use key_path::{KeyPath, Segment};
-pub use manifests::read_manifests;
+pub use manifests::{read_manifests, read_rendered};
 pub use model::*;
 pub use problem::Problem;
 pub use schema::json_schema;

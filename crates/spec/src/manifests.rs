@@ -1,6 +1,7 @@
 //! Reads Kubernetes manifests as kubectl does.
 
 use serde_json::Value;
+use serde_saphyr::DuplicateKeyPolicy;
 
 use crate::yaml::explain;
 use crate::{MAX_EXPANDED_BYTES, Problem};
@@ -11,6 +12,15 @@ const MAX_DEPTH: usize = 100;
 
 /// Gives the documents that are not empty.
 pub fn read_manifests(source: &str) -> Result<Vec<Value>, Problem> {
+    read(source, DuplicateKeyPolicy::Error)
+}
+
+/// For what a template has rendered, in which keys often repeat.
+pub fn read_rendered(source: &str) -> Result<Vec<Value>, Problem> {
+    read(source, DuplicateKeyPolicy::LastWins)
+}
+
+fn read(source: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Value>, Problem> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_nodes: MAX_NODES,
@@ -20,6 +30,7 @@ pub fn read_manifests(source: &str) -> Result<Vec<Value>, Problem> {
             max_depth: MAX_DEPTH,
             enforce_alias_anchor_ratio: false,
         },
+        duplicate_keys: duplicate_keys,
         legacy_octal_numbers: true,
         with_snippet: false,
     };

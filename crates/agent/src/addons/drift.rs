@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
-use kube::api::{ListParams, Patch, PatchParams};
+use kube::api::{DynamicObject, ListParams, Patch, PatchParams};
 use kube::{Api, ResourceExt as _};
 use kubewright_node::addons::{Drift, Finding, Object, ObjectId};
 use serde_json::{Value, json};
@@ -25,15 +25,25 @@ pub(super) async fn examine(kinds: &Kinds, object: &Object) -> Finding {
 }
 
 async fn fill_in(kinds: &Kinds, body: &Value, finding: &mut Finding) -> Result<()> {
-    finding.drift = match kinds.place(&finding.id, body["apiVersion"].as_str()).await? {
-        Some(place) => {
-            finding.id = place.id.clone();
-            finding.holds_data = holds_data(kinds, &place.id).await?;
-            compare(&place, fitted(body, &place.id)).await?
-        }
-        None => Some(Drift::Missing),
+    let place = kinds.place(&finding.id, body["apiVersion"].as_str()).await?;
+    let mut live = None;
+    if let Some(place) = &place {
+        finding.id = place.id.clone();
+        live = place.api.get_opt(&place.id.name).await?;
+    }
+    let Some((place, live)) = place.zip(live) else {
+        (finding.holds_data, finding.drift) =
+            (false, (!is_ignored(body)).then_some(Drift::Missing));
+        return Ok(());
     };
-    finding.drift.take_if(|_| is_ignored(body));
+    let is_of_helm = live.annotations().contains_key("meta.helm.sh/release-name");
+    let is_kept =
+        live.annotations().get("helm.sh/resource-policy").is_some_and(|own| own == "keep");
+    finding.holds_data = !(is_of_helm && is_kept) && holds_data(kinds, &place.id).await?;
+    if !is_ignored(body) && !is_ignored(&json!(live)) {
+        finding.drift =
+            is_edited(&place, fitted(body, &place.id), live).await?.then_some(Drift::Edited);
+    }
     Ok(())
 }
 
@@ -53,44 +63,66 @@ async fn holds_data(kinds: &Kinds, id: &ObjectId) -> Result<bool> {
         let claims = Api::<PersistentVolumeClaim>::namespaced(kinds.client.clone(), &id.name);
         return Ok(!claims.list_metadata(&ListParams::default().limit(1)).await?.items.is_empty());
     }
-    let keepers = ["PersistentVolumeClaim", "PersistentVolume", "CustomResourceDefinition"];
-    Ok(keepers.contains(&id.kind.as_str()))
+    Ok(may_hold_data(id))
 }
 
-async fn compare(Place { id, api }: &Place, body: Value) -> Result<Option<Drift>> {
+pub(super) fn may_hold_data(id: &ObjectId) -> bool {
+    ["Namespace", "PersistentVolumeClaim", "PersistentVolume", "CustomResourceDefinition"]
+        .contains(&id.kind.as_str())
+}
+
+/// The object as it would be after `body` is applied. Absent if the API would refuse that.
+async fn trial(Place { id, api }: &Place, body: &Value) -> Result<Option<DynamicObject>> {
+    let manner = PatchParams::apply(TRIAL_MANAGER).force().dry_run();
+    match api.patch(&id.name, &manner, &Patch::Apply(body)).await {
+        Err(kube::Error::Api(status)) if status.code == INVALID => Ok(None),
+        outcome => Ok(Some(outcome?)),
+    }
+}
+
+async fn is_edited(place: &Place, mut body: Value, mut live: DynamicObject) -> Result<bool> {
+    // A controller fills in the rules of such a role.
+    if body.get("aggregationRule").is_some() {
+        json_patch::merge(&mut body, &json!({"rules": null}));
+    }
     for _ in 0..TRIES {
-        let Some(live) = api.get_opt(&id.name).await? else { return Ok(Some(Drift::Missing)) };
-        let fields = json!(live);
-        if is_within(&body, &fields) || is_ignored(&fields) {
-            return Ok(None);
+        if is_within(&body, &json!(live)) {
+            return Ok(false);
         }
         // The API may only have spelt it differently, as with `0.5` and `500m`. It knows.
-        let trial = PatchParams::apply(TRIAL_MANAGER).force().dry_run();
-        let mut mended = match api.patch(&id.name, &trial, &Patch::Apply(&body)).await {
-            Err(kube::Error::Api(status)) if status.code == INVALID => {
-                return Ok(Some(Drift::Edited));
-            }
-            outcome => outcome?,
-        };
+        let Some(mut mended) = trial(place, &body).await? else { return Ok(true) };
         if mended.resource_version() == live.resource_version() {
             (mended.metadata.managed_fields, mended.metadata.generation) = (None, None);
-            return Ok((!is_within(&json!(mended), &fields)).then_some(Drift::Edited));
+            let mended = json!(mended);
+            return Ok(!is_within(&mended, &json!(live)) || is_within(&body, &mended));
         }
+        live = place.api.get(&place.id.name).await?;
     }
     bail!("it changes too often to be compared")
+}
+
+/// An apply keeps a list's item whose key was edited, such as a Service's port, and the API then
+/// refuses ours beside it. A merge replaces the list. If this fails, the apply will say why.
+pub(super) async fn unjam(kinds: &Kinds, object: &Object) {
+    let body = object.body();
+    let Ok(Some(place)) = kinds.place(&object.id, body["apiVersion"].as_str()).await else {
+        return;
+    };
+    let Ok(live) = place.api.get(&place.id.name).await else { return };
+    let body = fitted(&body, &place.id);
+    if !is_within(&body, &json!(live)) && matches!(trial(&place, &body).await, Ok(None)) {
+        let _ =
+            place.api.patch(&place.id.name, &PatchParams::default(), &Patch::Merge(&body)).await;
+    }
 }
 
 fn is_within(wanted: &Value, live: &Value) -> bool {
     match wanted {
         Value::Null => true,
         Value::Object(fields) => fields.iter().all(|(key, field)| is_within(field, &live[key])),
-        // An empty list is left for a controller to fill, as with an aggregated role's rules.
         Value::Array(items) => {
-            items.is_empty()
-                || live.as_array().is_some_and(|found| {
-                    found.len() == items.len()
-                        && items.iter().zip(found).all(|(a, b)| is_within(a, b))
-                })
+            let found = live.as_array().map_or(&[][..], Vec::as_slice);
+            found.len() == items.len() && items.iter().zip(found).all(|(a, b)| is_within(a, b))
         }
         scalar => scalar == live,
     }
@@ -102,11 +134,12 @@ mod tests {
 
     #[test]
     fn added_fields_are_no_drift_but_changed_ones_and_added_items_are() {
-        let wanted = json!({"rules": [{"verb": "get"}], "filled": [], "unset": null});
+        let wanted = json!({"rules": [{"verb": "get"}], "none": [], "unset": null});
         let has = |live| is_within(&wanted, &live);
-        assert!(has(json!({"rules": [{"verb": "get", "default": 1}], "filled": [1], "more": 1})));
+        assert!(has(json!({"rules": [{"verb": "get", "default": 1}], "more": 1})));
         assert!(!has(json!({"rules": [{"verb": "put"}]})));
         assert!(!has(json!({"rules": [{"verb": "get"}, {"verb": "put"}]})));
+        assert!(!has(json!({"rules": [{"verb": "get"}], "none": [{}]})));
         assert!(!has(json!({})));
     }
 }

@@ -7,14 +7,15 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::DeleteParams;
 use kube::{Api, Client};
-use kubewright_node::addons::{Chart, ChartSource, ReleaseId, helm_path};
+use kubewright_node::addons::{Chart, ChartSource, Object, ReleaseId, helm_path};
 use kubewright_node::{Cpu, Failure, NodeConfig, Part};
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use super::patiently;
+use super::kinds::Kinds;
 use super::releases::{self, DESCRIPTION, KEY_LABEL, Revision};
+use super::{drift, patiently};
 use crate::cluster::admin;
 use crate::system::ledger::Ledger;
 use crate::system::parts;
@@ -57,53 +58,83 @@ fn registry_logins(config: &NodeConfig) -> String {
     json!({"auths": logins.collect::<Map<_, _>>()}).to_string()
 }
 
-/// The last revision, less one that a killed Helm has left pending, which would block all others.
+/// The last revision that counts. One that a killed Helm has left pending would block all others.
+/// After a first that failed, Helm would upgrade, and leave out the hooks of an install.
 async fn settled(client: &Client, id: &ReleaseId) -> Result<Option<Revision>> {
     loop {
         let Some(revision) = releases::list(client).await?.remove(id) else { return Ok(None) };
         ensure!(revision.key.is_some(), Failure::outcome_unknown(format!("{id} is not ours")));
-        if !revision.status.starts_with("pending") {
+        if revision.status == "uninstalling" {
+            uninstall(id).await?;
+        } else if revision.was_deployed && !revision.status.starts_with("pending") {
             return Ok(Some(revision));
+        } else {
+            let secrets = Api::<Secret>::namespaced(client.clone(), &id.namespace);
+            secrets.delete(&revision.secret, &DeleteParams::default()).await?;
         }
-        let secrets = Api::<Secret>::namespaced(client.clone(), &id.namespace);
-        secrets.delete(&revision.secret, &DeleteParams::default()).await?;
     }
 }
 
 pub(crate) async fn install(chart: &Chart) -> Result<()> {
-    let client = admin().await?;
-    let mut running_version = None;
-    match settled(&client, &chart.id).await? {
-        Some(revision) if revision.status == "uninstalling" => uninstall(&chart.id).await?,
-        Some(revision) => {
-            let release = releases::contents(&client, &chart.id, &revision).await?;
-            let running = &release["chart"]["metadata"];
-            let is_same = matches!(&chart.source, ChartSource::Remote { chart, .. }
-                if running["name"].as_str() == chart.rsplit('/').next());
-            running_version = running["version"].as_str().filter(|_| is_same).map(str::to_owned);
-        }
-        None => {}
-    }
+    let kinds = Kinds::new(admin().await?);
     patiently(async || {
-        let (mut command, home) = helm("upgrade", &chart.id)?;
-        fs_err::write(home.path().join("values.json"), chart.values.expose())?;
-        command
-            .args(["--install", "--create-namespace", "--reset-values", "--values=values.json"])
-            .args(["--server-side=true", "--force-conflicts", "--history-max=5", "--hide-notes"])
-            .arg(format!("--labels={KEY_LABEL}={}", chart.key))
-            .arg(format!("--description={DESCRIPTION}{}", chart.digest()))
-            .args(source_arguments(&chart.source, home.path(), running_version.as_deref())?);
-        process::finish(command).await.map(drop)
+        let running = match settled(&kinds.client, &chart.id).await? {
+            Some(revision) => releases::contents(&kinds.client, &chart.id, &revision).await?,
+            None => Value::Null,
+        };
+        let objects = releases::objects_of(&chart.id, &running);
+        refuse_losses(&kinds, chart, &running, &objects).await?;
+        for object in &objects {
+            drift::unjam(&kinds, object).await;
+        }
+        upgrade(chart, &running, &[]).await.map(drop)
     })
     .await
 }
 
+/// Gives what Helm prints.
+async fn upgrade(chart: &Chart, running: &Value, flags: &[&str]) -> Result<String> {
+    let (mut command, home) = helm("upgrade", &chart.id)?;
+    fs_err::write(home.path().join("values.json"), chart.values.expose())?;
+    command
+        .args(["--install", "--create-namespace", "--reset-values", "--values=values.json"])
+        .args(["--server-side=true", "--force-conflicts", "--history-max=5", "--hide-notes"])
+        .arg(format!("--labels={KEY_LABEL}={}", chart.key))
+        .arg(format!("--description={DESCRIPTION}{}", chart.digest()))
+        .args(flags)
+        .args(source_arguments(&chart.source, home.path(), &running["chart"]["metadata"])?);
+    Ok(process::finish(command).await?.stdout)
+}
+
+/// Helm deletes what a chart no longer renders, and no plan could have told of that.
+async fn refuse_losses(
+    kinds: &Kinds,
+    chart: &Chart,
+    running: &Value,
+    objects: &[Object],
+) -> Result<()> {
+    let mut keepers = Vec::new();
+    for object in objects.iter().filter(|object| drift::may_hold_data(&object.id)) {
+        let finding = drift::examine(kinds, object).await;
+        keepers.extend(finding.holds_data.then_some(finding.id));
+    }
+    if keepers.is_empty() {
+        return Ok(());
+    }
+    let next = upgrade(chart, running, &["--dry-run=server", "--output=json"]).await?;
+    let next = releases::objects_of(&chart.id, &serde_json::from_str(&next)?);
+    keepers.retain(|id| !next.iter().any(|object| id.is_meant_by(&object.id)));
+    let lost: Vec<_> = keepers.iter().map(ToString::to_string).collect();
+    ensure!(
+        lost.is_empty(),
+        Failure::permanent(format!("this change would delete {}", lost.join(", ")))
+            .with_hint("delete that yourself, or annotate it with `helm.sh/resource-policy=keep`")
+    );
+    Ok(())
+}
+
 /// With no version in the file, a release keeps the one that it has.
-fn source_arguments(
-    source: &ChartSource,
-    home: &Path,
-    running: Option<&str>,
-) -> Result<Vec<String>> {
+fn source_arguments(source: &ChartSource, home: &Path, running: &Value) -> Result<Vec<String>> {
     match source {
         ChartSource::Files(files) => {
             for file in files {
@@ -116,6 +147,8 @@ fn source_arguments(
         }
         ChartSource::Remote { repository, chart, version } => {
             let repository = repository.iter().map(|url| format!("--repo={url}"));
+            let is_same = running["name"].as_str() == chart.rsplit('/').next();
+            let running = running["version"].as_str().filter(|_| is_same);
             let version =
                 version.as_deref().or(running).map(|version| format!("--version={version}"));
             Ok(repository.chain(version).chain(["--".to_owned(), chart.clone()]).collect())

@@ -27,8 +27,6 @@ const LIST_KEY: &str = "objects.json.gz";
 const LIST_LIMIT: usize = 1_000_000;
 /// How long a kind that was just defined may take to be served.
 const KIND_PATIENCE: Duration = Duration::from_secs(15);
-/// What others need goes in first, and goes last.
-const FIRST: [&str; 2] = ["Namespace", "CustomResourceDefinition"];
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -76,12 +74,8 @@ pub(super) async fn survey(kinds: &Kinds) -> Result<Vec<InstalledObject>> {
     Ok(stream::iter(read(&kinds.client).await?).map(examine).buffered(AT_ONCE).collect().await)
 }
 
-fn is_first(id: &ObjectId) -> bool {
-    FIRST.contains(&id.kind.as_str())
-}
-
 fn in_two_waves(objects: Vec<Object>) -> [Vec<Object>; 2] {
-    <[_; 2]>::from(objects.into_iter().partition(|object| is_first(&object.id)))
+    <[_; 2]>::from(objects.into_iter().partition(|object| object.id.is_container()))
 }
 
 async fn await_place(kinds: &Kinds, object: &Object) -> Result<Place> {
@@ -137,6 +131,7 @@ pub(crate) async fn apply(objects: Vec<Object>) -> Result<()> {
         for place in &work {
             let entry = entries.iter_mut().find(|entry| entry.object.id == place.id);
             let entry = entry.context("it was just listed")?;
+            drift::unjam(&kinds, &entry.object).await;
             outcome = put(place, &entry.object).await;
             if outcome.is_err() {
                 break;
@@ -162,7 +157,6 @@ pub(crate) async fn prune(mut delete: Vec<ObjectId>, forget: &[ObjectId]) -> Res
     let kinds = Kinds::new(admin().await?);
     let mut entries = read(&kinds.client).await?;
     delete.retain(|id| entries.iter().any(|entry| entry.object.id == *id && !entry.is_borrowed));
-    delete.sort_by_key(is_first);
     let mut going = Vec::new();
     for id in &delete {
         let Some(place) = kinds.place(id, None).await? else { continue };

@@ -26,6 +26,8 @@ pub(super) struct Revision {
     pub(super) secret: String,
     pub(super) status: String,
     pub(super) key: Option<String>,
+    /// It or an earlier one has been installed whole.
+    pub(super) was_deployed: bool,
 }
 
 /// The last of each release.
@@ -33,15 +35,23 @@ pub(super) async fn list(client: &Client) -> Result<BTreeMap<ReleaseId, Revision
     let of_helm = ListParams::default().labels("owner=helm");
     let mut secrets = Api::<Secret>::all(client.clone()).list_metadata(&of_helm).await?.items;
     secrets.sort_by_key(|secret| secret.labels().get("version")?.parse::<u64>().ok());
-    let revisions = secrets.iter().filter_map(|secret| {
+    let mut last: BTreeMap<_, Revision> = BTreeMap::new();
+    for secret in &secrets {
         let label = |name: &str| secret.labels().get(name).cloned();
-        let id = ReleaseId { namespace: secret.namespace()?, name: label("name")? };
-        Some((
+        let (Some(namespace), Some(name), Some(status)) =
+            (secret.namespace(), label("name"), label("status"))
+        else {
+            continue;
+        };
+        let id = ReleaseId { namespace, name };
+        let was_deployed = ["deployed", "superseded"].contains(&status.as_str())
+            || last.get(&id).is_some_and(|earlier| earlier.was_deployed);
+        last.insert(
             id,
-            Revision { secret: secret.name_any(), status: label("status")?, key: label(KEY_LABEL) },
-        ))
-    });
-    Ok(revisions.collect())
+            Revision { secret: secret.name_any(), status, key: label(KEY_LABEL), was_deployed },
+        );
+    }
+    Ok(last)
 }
 
 pub(super) async fn contents(
@@ -70,12 +80,7 @@ pub(super) async fn survey(kinds: &Kinds) -> Result<(Vec<InstalledRelease>, Vec<
         let description = release["info"]["description"].as_str().unwrap_or_default();
         let digest =
             description.strip_prefix(DESCRIPTION).filter(|_| revision.status == "deployed");
-        let examine = async |object: Object| {
-            let mut finding = drift::examine(kinds, &object).await;
-            let policy = &object.body()["metadata"]["annotations"]["helm.sh/resource-policy"];
-            finding.holds_data &= *policy != "keep";
-            finding
-        };
+        let examine = async |object: Object| drift::examine(kinds, &object).await;
         let objects = stream::iter(objects_of(&id, &release)).map(examine).buffered(AT_ONCE);
         let (digest, objects) = (digest.map(Digest::new), objects.collect().await);
         ours.push(InstalledRelease { id, key, digest, objects });
@@ -84,9 +89,9 @@ pub(super) async fn survey(kinds: &Kinds) -> Result<(Vec<InstalledRelease>, Vec<
 }
 
 /// Helm has split the documents, so one that only Helm can read costs no other its check.
-fn objects_of(id: &ReleaseId, release: &Value) -> Vec<Object> {
+pub(super) fn objects_of(id: &ReleaseId, release: &Value) -> Vec<Object> {
     let texts = release["manifest"].as_str().unwrap_or_default().split("\n---\n");
-    let documents = texts.filter_map(|text| kubewright_spec::read_manifests(text).ok()).flatten();
+    let documents = texts.filter_map(|text| kubewright_spec::read_rendered(text).ok()).flatten();
     let mut objects: Vec<_> =
         documents.filter_map(|document| Object::all_in(&document).ok()).flatten().collect();
     for object in &mut objects {

@@ -104,6 +104,7 @@ async fn answer(Call { cluster, request }: Call) -> Result<Answer> {
         Request::ListAddons => addons::survey().await.map(drop),
         Request::AwaitDns => essentials::await_dns().await,
         Request::MarkNode { node, marks } => nodes::mark(&node, &marks).await,
+        Request::SetUninitialized { node, is_set } => nodes::set_uninitialized(&node, is_set).await,
         Request::ForgetNode(node) => nodes::forget(&node).await,
         Request::AwaitNode(node) => nodes::await_schedulable(&node).await,
     }?;

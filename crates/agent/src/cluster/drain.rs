@@ -23,6 +23,9 @@ const RETRY: Duration = Duration::from_secs(1);
 const EVICTION_TIMEOUT: Duration = Duration::from_secs(5);
 const PODS_NAMED: usize = 5;
 
+/// The cluster autoscaler reads it in the same way.
+const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+
 fn full_name(object: &impl kube::Resource) -> String {
     format!("{}/{}", object.namespace().unwrap_or_default(), object.name_any())
 }
@@ -43,11 +46,15 @@ fn has_to_go(pod: &Pod) -> bool {
 /// What evicting the pod would lose, unless the user allows that.
 fn loss(pod: &Pod, eviction: Eviction) -> Option<String> {
     let mut volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
+    let is_scratch = pod.annotations().get(SAFE_TO_EVICT).is_some_and(|value| value == "true");
     let (loss, key) = if pod.metadata.deletion_timestamp.is_some() {
         return None;
     } else if controller(pod).is_none() && !eviction.unmanaged {
         ("has no controller to make it again", "evictUnmanaged")
-    } else if volumes.any(|volume| volume.empty_dir.is_some()) && !eviction.local_data {
+    } else if volumes.any(|volume| volume.empty_dir.is_some())
+        && !eviction.local_data
+        && !is_scratch
+    {
         ("keeps data in an emptyDir volume", "evictLocalData")
     } else {
         return None;

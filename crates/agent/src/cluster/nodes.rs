@@ -6,7 +6,7 @@ use anyhow::Result;
 use k8s_openapi::api::core::v1::{Node, Taint as ApiTaint};
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
 use kube::{Api, ResourceExt as _};
-use kubewright_node::{KubernetesNode, Marks, NodeName, Taint};
+use kubewright_node::{KubernetesNode, Marks, NodeName, Taint, UNINITIALIZED};
 use serde_json::{Map, Value, json};
 
 use super::{admin, await_object, client};
@@ -14,6 +14,11 @@ use crate::paths;
 
 /// Holds the marks that we last set, so that we can take them away and leave those of others.
 const OUR_MARKS: &str = "kubewright/marks";
+
+/// We have asked the cloud's controller to initialise a Node that is older than it.
+const INTRODUCED: &str = "kubewright/introduced";
+/// Every cloud's controller sets it.
+const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 
 /// The node controller lifts this a moment after the node reports Ready.
 const NOT_READY: &str = "node.kubernetes.io/not-ready";
@@ -46,23 +51,38 @@ pub(super) fn describe(node: &Node) -> KubernetesNode {
         marks: Marks { labels: node.labels().clone(), taints: taints(node).map(plain).collect() },
         our_marks: ours.unwrap_or_default(),
         drained: node.annotations().contains_key(super::drain::DRAINED),
+        is_introduced: node.labels().contains_key(INSTANCE_TYPE)
+            || node.annotations().contains_key(INTRODUCED),
         pods: pod_range(node),
     }
 }
 
 pub(crate) async fn mark(name: &NodeName, wanted: &Marks) -> Result<()> {
+    patch(name, |node| marks_patch(node, wanted)).await
+}
+
+pub(crate) async fn set_uninitialized(name: &NodeName, is_set: bool) -> Result<()> {
+    patch(name, |node| {
+        let others =
+            taints(node).filter(|taint| taint.key != UNINITIALIZED).map(|taint| json!(taint));
+        let own =
+            is_set.then(|| json!({"key": UNINITIALIZED, "value": "true", "effect": "NoSchedule"}));
+        let annotations = json!({INTRODUCED: is_set.then_some("true")});
+        Ok(json!({
+            "metadata": {"resourceVersion": node.resource_version(), "annotations": annotations},
+            "spec": {"taints": others.chain(own).collect::<Value>()},
+        }))
+    })
+    .await
+}
+
+async fn patch(name: &NodeName, change: impl Fn(&Node) -> Result<Value>) -> Result<()> {
     let api: Api<Node> = Api::all(admin().await?);
     loop {
         let node =
             await_object(&format!("{name} to register"), api.clone(), name.as_str(), |_| true)
                 .await?;
-        match api
-            .patch(
-                name.as_str(),
-                &PatchParams::default(),
-                &Patch::Merge(marks_patch(&node, wanted)?),
-            )
-            .await
+        match api.patch(name.as_str(), &PatchParams::default(), &Patch::Merge(change(&node)?)).await
         {
             // A new Node is busy: the kubelet and two controllers write to it.
             Err(kube::Error::Api(status)) if status.is_conflict() => {}

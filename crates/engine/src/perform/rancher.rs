@@ -55,7 +55,7 @@ fn with_way_around(failure: Failure) -> Failure {
 
 /// The parser's own message could quote the agent's token.
 fn objects_in(manifest: &Secret) -> Result<Vec<Object>, Failure> {
-    let documents = kubewright_spec::read_manifests(manifest.expose()).ok();
+    let documents = kubewright_spec::read_rendered(manifest.expose()).ok();
     let objects =
         documents.and_then(|all| all.iter().map(|one| Object::all_in(one).ok()).collect());
     let objects = objects.map(|lists: Vec<Vec<Object>>| lists.concat());

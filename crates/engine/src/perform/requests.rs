@@ -66,6 +66,9 @@ impl<P: Provider, B: Backend> Round<'_, P, B> {
             ClusterAction::MarkNode(node) => {
                 Request::MarkNode { marks: intent.marks(&node).clone(), node }
             }
+            ClusterAction::SetUninitialized(node, is_set) => {
+                Request::SetUninitialized { node, is_set }
+            }
             ClusterAction::ForgetNode(node) => Request::ForgetNode(node),
             ClusterAction::AwaitNode(node) => Request::AwaitNode(node),
             ClusterAction::AwaitDns => Request::AwaitDns,

@@ -36,7 +36,7 @@ fn what_the_file_names_wrongly_is_refused_before_anything_is_made() {
         (to("eu-central-1b,", "eu-central-1z,"), ["names eu-central-1z", "its `zones`"]),
         (to("exposure: internal", "exposure: public"), ["no public subnet", "publicSubnets"]),
         (
-            to("plugin: vxlan", "pods: 10.20.0.0/17"),
+            to("plugin: calico", "pods: 10.20.0.0/17"),
             ["10.20.0.0/16 overlaps `network.pods`", "set `network.pods`"],
         ),
         (

@@ -12,6 +12,10 @@ use crate::{Action, AddonAction, Impact, Infrastructure, Mission, Refusal, StepI
 
 /// How many objects a step names, unless it deletes them.
 const NAMED: usize = 10;
+const BUILT_IN_NAMESPACES: [&str; 2] = ["default", "kube-system"];
+/// Of those with a dot, the ones that a pod may need.
+const BUILT_IN_GROUPS: [&str; 4] =
+    ["apiextensions.k8s.io", "rbac.authorization.k8s.io", "scheduling.k8s.io", "storage.k8s.io"];
 
 fn is_foundation(chart: &Chart) -> bool {
     [Kind::PodNetwork, Kind::CloudController].iter().any(|kind| kind.key() == chart.key)
@@ -75,17 +79,37 @@ impl<I: Infrastructure> Planner<'_, I> {
         let Some(mut chain) = self.chain(via, survey) else { return };
         let charts = self.charts();
         // Removals go first, so that an object can move between a chart and the manifests.
-        self.prune(&mut chain, &charts);
+        self.prune(&mut chain, &charts, |id| !id.is_container());
         for release in chain.installed.releases.clone() {
             self.uninstall_if_unwanted(&mut chain, &release, &charts);
         }
+        self.prune(&mut chain, &charts, ObjectId::is_container);
+        // A chart's hooks may need a manifest, and a manifest a chart's kinds or namespace.
+        let (early, late) = self
+            .intent
+            .addons
+            .manifests
+            .iter()
+            .partition(|object| !self.may_need_a_chart(&object.id, &charts));
+        self.apply_manifests(&mut chain, early);
         for (index, chart) in charts.iter().enumerate().filter(|(_, chart)| !is_foundation(chart)) {
             if let Some(first) = charts[..index].iter().find(|other| other.id == chart.id) {
                 self.draft.refuse(Refusal::ReleaseTwice(chart.id.clone(), first.key.clone()));
             }
             self.install(&mut chain, chart.clone());
         }
-        self.apply_manifests(&mut chain);
+        self.apply_manifests(&mut chain, late);
+    }
+
+    fn may_need_a_chart(&self, id: &ObjectId, charts: &[Chart]) -> bool {
+        let mut defined = self.intent.addons.manifests.iter().map(|object| &object.id);
+        let is_of_a_chart = id.namespace.as_ref().is_some_and(|namespace| {
+            !BUILT_IN_NAMESPACES.contains(&namespace.as_str())
+                && charts.iter().any(|chart| chart.id.namespace == *namespace)
+                && !defined.any(|other| other.is_namespace() && other.name == *namespace)
+        });
+        let is_built_in = !id.group.contains('.') || BUILT_IN_GROUPS.contains(&id.group.as_str());
+        !charts.is_empty() && (is_of_a_chart || !is_built_in)
     }
 
     /// Completes "it ...", for an object that has to be mended.
@@ -143,7 +167,7 @@ impl<I: Infrastructure> Planner<'_, I> {
             }
             return;
         }
-        let keepers = release.objects.iter().filter(|found| holds_data(found));
+        let keepers = release.objects.iter().filter(|found| found.holds_data);
         let keepers: Vec<_> = keepers.map(|found| format!("with {}", found.id)).collect();
         let summary = Summary::new(Verb::Delete, "chart", &release.id)
             .with_impact(impact_of_deleting(!keepers.is_empty()))
@@ -151,7 +175,7 @@ impl<I: Infrastructure> Planner<'_, I> {
         self.link(chain, AddonAction::Uninstall(release.id.clone()), summary);
     }
 
-    fn prune(&mut self, chain: &mut Chain<'_>, charts: &[Chart]) {
+    fn prune(&mut self, chain: &mut Chain<'_>, charts: &[Chart], is_due: fn(&ObjectId) -> bool) {
         let wanted = &self.intent.addons.manifests;
         let is_inhabited = |id: &ObjectId| {
             let of_objects = wanted.iter().filter_map(|object| object.id.namespace.as_ref());
@@ -161,13 +185,13 @@ impl<I: Infrastructure> Planner<'_, I> {
         let (mut delete, mut forget, mut loses_data) = (Vec::new(), Vec::new(), false);
         for found in &chain.installed.objects {
             let id = &found.finding.id;
-            if wanted.iter().any(|object| id.is_meant_by(&object.id)) {
+            if !is_due(id) || wanted.iter().any(|object| id.is_meant_by(&object.id)) {
                 continue;
             }
             if found.is_borrowed || is_inhabited(id) {
                 forget.push(id.clone());
             } else {
-                loses_data |= holds_data(&found.finding);
+                loses_data |= found.finding.holds_data;
                 delete.push(id.clone());
             }
         }
@@ -182,9 +206,9 @@ impl<I: Infrastructure> Planner<'_, I> {
         }
     }
 
-    fn apply_manifests(&mut self, chain: &mut Chain<'_>) {
+    fn apply_manifests(&mut self, chain: &mut Chain<'_>, wanted: Vec<&Object>) {
         let (mut objects, mut words): (Vec<Object>, Vec<_>) = Default::default();
-        for object in &self.intent.addons.manifests {
+        for object in wanted {
             let mut applied = chain.installed.objects.iter();
             let found = applied.find(|found| found.finding.id.is_meant_by(&object.id));
             let why = match found {
@@ -205,10 +229,6 @@ impl<I: Infrastructure> Planner<'_, I> {
             self.link(chain, AddonAction::Apply(objects), summary);
         }
     }
-}
-
-fn holds_data(finding: &Finding) -> bool {
-    finding.holds_data && finding.drift != Some(Drift::Missing)
 }
 
 fn impact_of_deleting(loses_data: bool) -> Impact {

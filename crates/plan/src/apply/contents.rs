@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kubewright_node::{Addon, ClusterReport, KubernetesNode, NodeName, Phase, Role, Taint};
 
+use kubewright_presets::Kind;
 use kubewright_spec::{HookStage, NetworkPlugin};
 
 use super::Planner;
@@ -119,18 +120,44 @@ impl<I: Infrastructure> Planner<'_, I> {
                 Summary::of_node(Verb::Update, "labels-and-taints", node).with_impact(impact);
             steps.push(self.through(api, ClusterAction::MarkNode(node.clone()), summary, join));
         }
-        let is_unready =
-            registered.is_none_or(|live| !live.ready || live.awaits_cloud_controller());
+        let introduced = registered.and_then(|live| self.introduce(api, node, live));
+        steps.extend(introduced);
+        let is_unready = introduced.is_some()
+            || registered.is_none_or(|live| !live.ready || live.awaits_cloud_controller());
         if self.awaits_pods() && !restarts && is_unready {
             let summary = Summary::of_node(Verb::Wait, "node", node);
             steps.push(self.through(
                 api,
                 ClusterAction::AwaitNode(node.clone()),
                 summary,
-                join.into_iter().chain(api.foundation),
+                [join, api.foundation, introduced].into_iter().flatten(),
             ));
         }
         steps
+    }
+
+    /// A kubelet sets the controller's taint only when it registers, and never lifts it.
+    fn introduce(
+        &mut self,
+        api: &Api<'_>,
+        node: &NodeName,
+        live: &KubernetesNode,
+    ) -> Option<StepId> {
+        let is_on = Kind::CloudController.is_on(&self.intent.spec);
+        let detail = match (is_on, live.awaits_cloud_controller()) {
+            (true, false) if !live.is_introduced => "have the cloud's controller initialise it",
+            (false, true) if !self.intent.has_users_cloud_controller() => {
+                "it no longer waits for a cloud's controller"
+            }
+            _ => return None,
+        };
+        let summary = Summary::of_node(Verb::Update, "node-object", node).with_detail(detail);
+        Some(self.through(
+            api,
+            ClusterAction::SetUninitialized(node.clone(), is_on),
+            summary,
+            api.foundation,
+        ))
     }
 
     fn through(

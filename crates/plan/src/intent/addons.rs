@@ -85,6 +85,11 @@ fn check_name(reader: &mut Reader<'_>, key: &KeyPath, name: &str) {
     }
 }
 
+/// What Git and macOS leave there would change the digest.
+fn is_of_chart(name: &str, _is_folder: bool) -> bool {
+    ![".git", ".DS_Store"].contains(&name) && !name.starts_with("._")
+}
+
 fn source(
     reader: &mut Reader<'_>,
     key: &KeyPath,
@@ -115,7 +120,7 @@ fn source(
         reader.refuse(&key.key("version"), "a chart on disk has the version that it has", hint);
     }
     let (key, path) = (key.key("chart"), Path::new(&chart));
-    let files = reader.readable(&key, path, (reader.inputs.tree)(path, &|_| true));
+    let files = reader.readable(&key, path, (reader.inputs.tree)(path, &is_of_chart));
     let is_chart =
         |(name, _): &(_, _)| [Path::new(""), Path::new("Chart.yaml")].iter().any(|own| name == own);
     if files.as_ref().is_some_and(|files| !files.iter().any(is_chart)) {

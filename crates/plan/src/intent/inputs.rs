@@ -11,7 +11,8 @@ use super::Supply;
 
 type Lookup<'a, Key, Value> = &'a dyn Fn(&Key) -> io::Result<Value>;
 
-type Tree<'a> = &'a dyn Fn(&Path, &dyn Fn(&Path) -> bool) -> io::Result<Vec<(PathBuf, Vec<u8>)>>;
+type Tree<'a> =
+    &'a dyn Fn(&Path, &dyn Fn(&str, bool) -> bool) -> io::Result<Vec<(PathBuf, Vec<u8>)>>;
 
 /// The default finds nothing.
 pub struct Inputs<'a> {

@@ -8,9 +8,12 @@ use kubewright_spec::{KeyPath, read_manifests};
 
 use super::Reader;
 
-fn is_manifest(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default();
-    ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+/// Editors, Git and macOS keep their own files under names with a dot.
+fn is_manifest(name: &str, is_folder: bool) -> bool {
+    let extension = Path::new(name).extension().unwrap_or_default();
+    let is_known =
+        ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known));
+    !name.starts_with('.') && (is_folder || is_known)
 }
 
 pub(super) fn read(reader: &mut Reader<'_>) -> Vec<Object> {

@@ -18,6 +18,7 @@ pub(super) fn recipe(facts: &Facts<'_>, region: &str) -> Recipe {
         "k8sTagClusterId": facts.cluster,
         "env": proxy::environment(spec),
         "priorityClassName": PRIORITY_AND_HOST_NETWORK,
+        "podAnnotations": placement::safe_to_evict(json!({})),
         "replicaCount": placement::replicas(spec),
         "nodeSelector": placement::control_planes(),
         "tolerations": placement::tolerations(spec, &[]),

@@ -11,6 +11,7 @@ pub(super) fn recipe(spec: &Spec) -> Recipe {
     let values = json!({
         // Kubelets serve with certificates that they have signed themselves.
         "args": ["--kubelet-insecure-tls"],
+        "podAnnotations": placement::safe_to_evict(json!({})),
         "tolerations": placement::tolerations(spec, &[]),
     });
     Recipe {

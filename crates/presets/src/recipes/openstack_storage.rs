@@ -10,7 +10,7 @@ use crate::{Facts, Recipe, placement, proxy};
 pub(super) fn recipe(facts: &Facts<'_>) -> Recipe {
     let spec = facts.spec;
     let controller = json!({
-        "podAnnotations": login_mark(facts),
+        "podAnnotations": placement::safe_to_evict(login_mark(facts)),
         "nodeSelector": placement::control_planes(),
         "tolerations": placement::tolerations(spec, &[]),
     });

@@ -19,7 +19,7 @@ pub(super) fn recipe(facts: &Facts<'_>, region: &str) -> Recipe {
     });
     let controller = json!({
         "replicas": placement::replicas(spec),
-        "podAnnotations": login_mark(facts),
+        "podAnnotations": placement::safe_to_evict(login_mark(facts)),
         "nodeSelector": placement::control_planes(),
         "tolerateAllTaints": false,
         "tolerations": placement::tolerations(spec, &[]),

@@ -32,7 +32,7 @@ fn only_step(sim: &mut Sim) -> (Impact, String) {
 fn the_pod_network_comes_before_the_waits_for_nodes_and_the_rest_after() {
     let steps = steps(&mut Sim::new(&format!("{FILE}{ADDONS}")));
     let place = |part| steps.iter().position(|step| step.contains(part)).expect(part);
-    let order = ["/cilium", "wait for node", "wait for addon coredns", "shop/till", "manifests"];
+    let order = ["/cilium", "wait for node", "wait for addon coredns", "manifests", "shop/till"];
     assert!(order.map(place).is_sorted(), "{steps:?}");
 }
 
@@ -66,13 +66,24 @@ fn pruning_spares_a_namespace_in_use_and_what_was_there_and_asks_before_data_goe
     let sim = &mut furnished();
     installed(sim).objects[1].is_borrowed = true;
     sim.edit("Namespace/x/shop, ConfigMap/shop/menu, ", "");
-    let left =
-        "delete manifests demo: leave Namespace shop as it is, leave ConfigMap shop/menu as it is";
-    assert_eq!(only_step(sim), (Impact::Disruptive, left.to_owned()));
+    let details: Vec<_> = sim.plan().unwrap().into_iter().map(|step| step.detail).collect();
+    assert_eq!(details, ["leave ConfigMap shop/menu as it is", "leave Namespace shop as it is"]);
     sim.apply().unwrap();
     sim.edit("PersistentVolumeClaim/default/stock", "");
     let lost = "delete manifests demo: PersistentVolumeClaim default/stock";
     assert_eq!(only_step(sim), (Impact::Destructive, lost.to_owned()));
+}
+
+#[test]
+fn a_namespace_goes_only_after_the_releases_in_it() {
+    let sim = &mut furnished();
+    sim.edit("Namespace/x/shop, ConfigMap/shop/menu, ", "");
+    sim.edit("  charts:", "  # charts:");
+    assert_eq!(
+        steps(sim),
+        ["delete manifests demo", "delete chart shop/till", "delete manifests demo"]
+    );
+    assert_eq!(sim.plan().unwrap()[2].detail, "Namespace shop");
 }
 
 #[test]

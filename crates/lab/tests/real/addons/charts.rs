@@ -40,11 +40,21 @@ pub(super) fn change_and_mend(cluster: &Cluster) {
     assert_eq!(kubectl(cluster, "-nshop get deployment/shop -ojsonpath={.spec.replicas}"), "1");
     kubectl(cluster, "-nshop delete deployment/shop");
     assert_applies(cluster, &["update chart: Deployment shop/shop is missing"]);
+    kubectl(
+        cluster,
+        r#"-nshop patch service/shop --type=merge -p{"spec":{"ports":[{"port":81}]}}"#,
+    );
+    assert_applies(cluster, &["update chart: Service shop/shop was edited"]);
     on_node(cluster, "helm rollback --namespace shop shop 1");
     assert_applies(cluster, &[NOT_OURS]);
     assert_eq!(annotation(cluster, "-nshop shop", "greeting"), greeting);
 
+    set("{claim: true}");
+    cluster.apply();
     set("{slow: true}");
+    let refusal = cluster.kubewright("apply --yes").with_code(1).stderr;
+    assert_contains(&refusal, "this change would delete PersistentVolumeClaim shop/stock");
+    kubectl(cluster, "-nshop annotate pvc/stock helm.sh/resource-policy=keep");
     let killed = cluster.start("apply --yes").kill_when(|| exists(cluster, "-nshop pod/migration"));
     assert!(killed.is_none(), "it ended before its hook");
     assert_applies(cluster, &[NOT_OURS]);
@@ -80,7 +90,7 @@ pub(super) fn from_a_repository(cluster: &Cluster) {
 
     set("till", "");
     assert_applies(cluster, &["delete chart: ", "create chart: "]);
-    assert!(!exists(cluster, "-nshop deployment/shop"));
+    assert!(!exists(cluster, "-nshop deployment/shop") && exists(cluster, "-nshop pvc/stock"));
     publish("1.2.0");
     set("till", "values: {greeting: hello}");
     assert_applies(cluster, &[CHANGED]);

@@ -47,6 +47,12 @@ pub(super) fn change_mend_and_prune(cluster: &Cluster) {
     );
     assert_eq!(recipe(), r#"{"a":"c2FsdA=="}"#);
 
+    let closed = "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: closed}, spec: {podSelector: {}, ingress: []}}";
+    cluster.write("menu.yaml", &format!("{MENU}---\n{closed}"));
+    cluster.apply();
+    kubectl(cluster, r#"patch networkpolicy/closed --type=merge -p{"spec":{"ingress":[{}]}}"#);
+    assert_applies(cluster, &["update manifests: NetworkPolicy default/closed was edited"]);
+
     cluster.write("menu.yaml", &MENU.replace("stringData", "stringDate"));
     let refusal = cluster.kubewright("apply --yes").with_code(1).stderr;
     assert_contains(&refusal, "the API refuses Secret cafe/recipe");

@@ -53,5 +53,15 @@ fn addons_are_installed_changed_mended_and_removed_and_rancher_lists_the_cluster
     stage("charts", || charts::change_and_mend(&cluster));
     stage("a repository", || charts::from_a_repository(&cluster));
     stage("manifests", || manifests::change_mend_and_prune(&cluster));
+    stage("a controller that has gone", || {
+        kubectl(
+            &cluster,
+            "taint node control-plane-1 node.cloudprovider.kubernetes.io/uninitialized=true:NoSchedule",
+        );
+        assert_applies(
+            &cluster,
+            &["update node-object: it no longer waits for a cloud's controller"],
+        );
+    });
     stage("Rancher", || rancher::register_and_destroy(&mut cluster));
 }
