@@ -48,12 +48,10 @@ impl<I: Infrastructure> Planner<'_, I> {
         let lacks_dns = is_whole && (coredns.is_some() || !survey.dns_ready);
         let dns = (self.awaits_pods() && lacks_dns).then(|| {
             let summary = Summary::new(Verb::Wait, "addon", Addon::Coredns);
-            self.through(
-                &api,
-                ClusterAction::AwaitDns,
-                summary,
-                coredns.into_iter().chain(foundation),
-            )
+            // A node's own wait can say what it lacks, so that is the one to fail.
+            let nodes = ready.values().flatten().filter(|_| foundation.is_some()).copied();
+            let after = nodes.chain(coredns).chain(foundation);
+            self.through(&api, ClusterAction::AwaitDns, summary, after)
         });
         self.forecast_routes(survey);
         self.hooks(HookStage::AfterReady, &self.staying(), |node| {

@@ -17,10 +17,8 @@ spec:
             - -c
             - |
               while sleep 3; do
-                /bin-of-host/kubectl --kubeconfig /kubernetes/admin.conf taint nodes --all \
-                  node.cloudprovider.kubernetes.io/uninitialized-
+                chroot /host /usr/local/bin/kubectl --kubeconfig /etc/kubernetes/admin.conf \
+                  taint nodes --all node.cloudprovider.kubernetes.io/uninitialized-
               done
-          volumeMounts: [{name: bin, mountPath: /bin-of-host}, {name: kubernetes, mountPath: /kubernetes}]
-      volumes:
-        - {name: bin, hostPath: {path: /usr/local/bin}}
-        - {name: kubernetes, hostPath: {path: /etc/kubernetes}}
+          volumeMounts: [{name: host, mountPath: /host}]
+      volumes: [{name: host, hostPath: {path: /}}]
