@@ -18,7 +18,7 @@ mod upload;
 pub use agent::{AgentBinary, ask};
 pub use error::Error;
 pub use event::Event;
-pub use observe::observe;
+pub use observe::{list, observe};
 pub use provider::{ChangeContext, ChangeOf, Contents, Output, Provider};
 pub use rancher::{Pending, Rancher};
 pub use rounds::{Application, Approval, Engine, Goal, vetted};

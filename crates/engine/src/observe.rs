@@ -27,7 +27,7 @@ pub async fn observe<P: Provider>(
 }
 
 /// Asks the provider alone.
-pub(crate) async fn list<P: Provider>(
+pub async fn list<P: Provider>(
     provider: &P,
     record: Option<&Record>,
 ) -> Result<Inventory<P::Infrastructure>, Error> {

@@ -48,6 +48,8 @@ pub(crate) enum Command {
     Certs(Certs),
     /// Show the health of the nodes, etcd and certificates, and any drift
     Status(Reporting),
+    /// Show who can reach which machines on which ports
+    Exposure(Exposure),
     /// Print a kubeconfig with a new client certificate
     Kubeconfig(Kubeconfig),
     /// Open a shell on a node, or run a command there
@@ -135,6 +137,21 @@ pub(crate) struct Plan {
     pub(crate) until: Option<Until>,
     #[command(flatten)]
     pub(crate) checks: Checks,
+    #[command(flatten)]
+    pub(crate) reporting: Reporting,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Exposure {
+    /// Analyse the planned resources, with no credentials and no state
+    #[arg(long)]
+    pub(crate) offline: bool,
+    /// Follow one connection from `internet`, an address, a range, a node, a pool or a role
+    #[arg(long, value_name = "SOURCE", requires = "to")]
+    pub(crate) from: Option<String>,
+    /// Where it goes. The port is TCP's unless `/udp` follows
+    #[arg(long, value_name = "NODE:PORT", requires = "from")]
+    pub(crate) to: Option<String>,
     #[command(flatten)]
     pub(crate) reporting: Reporting,
 }

@@ -65,6 +65,37 @@ macro_rules! with_provider {
 }
 pub(crate) use with_provider;
 
+/// Runs the same code with the listing of an empty provider of the file's kind.
+macro_rules! with_nothing {
+    ($spec:expr, |$empty:ident| $work:expr) => {
+        match $spec.provider.kind() {
+            kubewright_spec::ProviderKind::Local => {
+                let $empty = kubewright_local::Resources::default();
+                $work
+            }
+            #[cfg(feature = "aws")]
+            kubewright_spec::ProviderKind::Aws => {
+                let $empty = kubewright_aws::Observation::offline($spec);
+                $work
+            }
+            kubewright_spec::ProviderKind::Openstack => {
+                let $empty = kubewright_openstack::Observation::offline($spec);
+                $work
+            }
+            kubewright_spec::ProviderKind::Outscale => {
+                let $empty = kubewright_outscale::Observation::offline($spec);
+                $work
+            }
+            _ => {
+                let waivers = kubewright_hosts::Waivers::default();
+                let $empty = kubewright_hosts::Listing::new($spec, None, waivers);
+                $work
+            }
+        }
+    };
+}
+pub(crate) use with_nothing;
+
 /// The flags that a provider has to know of.
 #[derive(Clone, Copy)]
 pub(crate) enum Wishes<'a> {
@@ -127,6 +158,10 @@ pub(crate) fn check_built(file: &ClusterFile) -> Result<(), Vec<Problem>> {
 
 pub(crate) fn is_local(spec: &Spec) -> bool {
     spec.provider.kind() == ProviderKind::Local
+}
+
+pub(crate) fn is_cloud(spec: &Spec) -> bool {
+    !capabilities(spec).outside_clouds
 }
 
 pub(crate) fn capabilities(spec: &Spec) -> &'static Capabilities {

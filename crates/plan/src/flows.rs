@@ -150,12 +150,18 @@ fn parties(sources: &[Source]) -> Vec<Party> {
     sources.iter().map(Party::from).collect()
 }
 
-pub fn flows(spec: &Spec) -> BTreeSet<Flow> {
-    let (access, ways, mut table) = (&spec.access, Ways::of(spec), Table::default());
+/// Those without which the cluster does not work.
+pub(crate) fn of_kubernetes(spec: &Spec) -> BTreeSet<Flow> {
+    let mut table = Table::default();
     kubernetes(spec.network.plugin, &mut table);
     if spec.network.plugin == NetworkPlugin::CloudRoutes {
         cloud_routes(spec, &mut table);
     }
+    table.0
+}
+
+pub fn flows(spec: &Spec) -> BTreeSet<Flow> {
+    let (access, ways, mut table) = (&spec.access, Ways::of(spec), Table(of_kubernetes(spec)));
     let control_plane = Party::Seat(Seat::ControlPlane);
 
     let inside = if ways.api == Exposure::Public { Party::Egress } else { Party::Nodes };

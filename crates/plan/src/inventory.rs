@@ -5,6 +5,7 @@ use std::fmt::Debug;
 use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
+use kubewright_exposure::{Map, View};
 use kubewright_node::etcd::{EtcdId, MemberStatus, Membership};
 use kubewright_node::rancher::Listing;
 use kubewright_node::{
@@ -75,6 +76,11 @@ pub trait Infrastructure {
 
     /// Adds the changes after which the cloud has just these routes.
     fn route_pods(&self, _routes: &PodRoutes, _draft: &mut Draft<Self::Change>) {}
+
+    /// Present on a cloud.
+    fn network_map(&self, _: View) -> Option<Map> {
+        None
+    }
 
     /// Present where machines join by themselves.
     fn fleet(&self) -> Option<Fleet> {

@@ -62,6 +62,10 @@ pub enum Refusal {
     NoSoftware { node: NodeName, cpu: Cpu },
     #[error("the cluster runs {running}, and these artifacts hold {offered}")]
     SupplyChanged { running: String, offered: String },
+    #[error("Kubernetes would not work: {0}")]
+    Blocked(String),
+    #[error("{0}")]
+    Exposed(String),
     #[error("somebody else has installed the Helm release {0}")]
     ForeignRelease(ReleaseId),
     #[error("`addons.{1}` already installs the Helm release {0}")]
@@ -131,6 +135,12 @@ impl Refusal {
             }
             Self::SupplyChanged { .. } => {
                 "use the source or the bundle that the cluster was made from"
+            }
+            Self::Blocked(_) => {
+                "`kubewright exposure --from NODE --to NODE:PORT` says where it is blocked"
+            }
+            Self::Exposed(_) => {
+                "narrow that rule: it is from `access`, or in one of your `securityGroups`"
             }
             Self::ForeignRelease(_) => {
                 "use another name, or hand it over with `kubectl label secrets --namespace NAMESPACE \

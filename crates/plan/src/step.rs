@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::net::Ipv4Addr;
 
+use kubewright_exposure::Cell;
 use kubewright_node::addons::{Chart, Object, ObjectId, ReleaseId};
 use kubewright_node::etcd::EtcdId;
 use kubewright_node::{Addon, Cpu, Depth, NodeName};
@@ -217,6 +218,8 @@ pub struct Plan<Change> {
     /// With any of these, no step may run.
     pub refusals: Vec<Refusal>,
     pub warnings: Vec<String>,
+    /// What can be reached afterwards, and cannot be now.
+    pub widenings: Vec<Cell>,
     /// Known once the API has an address.
     pub topology: Option<Topology>,
     /// The nodes that the steps are about, spares and a provider's own names included.
@@ -250,8 +253,8 @@ pub struct Draft<Change> {
 
 impl<Change> Draft<Change> {
     pub(crate) fn new() -> Self {
-        let (steps, refusals, warnings, roster) = Default::default();
-        let plan = Plan { steps, refusals, warnings, topology: None, roster };
+        let (steps, refusals, warnings, widenings, roster) = Default::default();
+        let plan = Plan { steps, refusals, warnings, widenings, topology: None, roster };
         Self { plan, stage: 0, gate: None, boots: BTreeMap::new() }
     }
 

@@ -4,6 +4,7 @@ mod backup;
 mod bundle;
 mod certs;
 mod change;
+mod exposure;
 mod file;
 mod key;
 mod kubeconfig;
@@ -46,6 +47,7 @@ pub(crate) async fn run(Arguments { file, command }: Arguments) -> Result<Exit> 
         Command::State(State::Recover(options)) => {
             Box::pin(recover::recover(&project()?, &options)).await
         }
+        Command::Exposure(options) => exposure::exposure(&project()?, &options).await,
         Command::Kubeconfig(options) => kubeconfig::print(&project()?, &options).await,
         Command::Ssh(options) => reach::ssh(&project()?, &options).await,
         Command::SshConfig => reach::ssh_config(&project()?).await,

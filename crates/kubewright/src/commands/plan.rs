@@ -1,17 +1,14 @@
 //! `plan`. It takes no lock and writes no state.
 
 use kubewright_engine::{Engine, Goal, Kit, Provider, vetted};
-use kubewright_hosts::{Listing, Waivers};
-use kubewright_local::Resources;
 use kubewright_plan::{HookBody, Infrastructure, Intent, Inventory, plan_apply};
-use kubewright_spec::ProviderKind;
 use kubewright_store::{Place, Store};
 use tokio_util::sync::CancellationToken;
 
 use crate::args::{Plan, extent};
 use crate::error::Result;
 use crate::project::Project;
-use crate::providers::{Wishes, with_provider};
+use crate::providers::{Wishes, with_nothing, with_provider};
 use crate::saved_plan::SavedPlan;
 use crate::show::plan::PlanReport;
 use crate::{Exit, providers, show};
@@ -19,20 +16,7 @@ use crate::{Exit, providers, show};
 pub(super) async fn plan(project: &Project, options: &Plan) -> Result<Exit> {
     let (spec, (intent, kit)) = (project.spec(), project.intent().await?);
     if options.offline {
-        match spec.provider.kind() {
-            ProviderKind::Local => offline(project, options, &intent, Resources::default()),
-            #[cfg(feature = "aws")]
-            ProviderKind::Aws => {
-                offline(project, options, &intent, kubewright_aws::Observation::offline(spec))
-            }
-            ProviderKind::Openstack => {
-                offline(project, options, &intent, kubewright_openstack::Observation::offline(spec))
-            }
-            ProviderKind::Outscale => {
-                offline(project, options, &intent, kubewright_outscale::Observation::offline(spec))
-            }
-            _ => offline(project, options, &intent, Listing::new(spec, None, Waivers::default())),
-        }
+        with_nothing!(spec, |empty| offline(project, options, &intent, empty))
     } else {
         let store = project.store().await?;
         let connection = providers::connect_to_plan(

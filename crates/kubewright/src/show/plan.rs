@@ -1,5 +1,6 @@
 //! A plan, for people and as JSON.
 
+use kubewright_exposure::Cell;
 use kubewright_plan::{Impact, Plan, Summary};
 use kubewright_spec::ClusterName;
 use serde::Serialize;
@@ -10,16 +11,27 @@ use super::{count, table};
 pub(crate) struct PlanReport<'a> {
     pub(crate) name: &'a ClusterName,
     pub(crate) changes: Vec<&'a Summary>,
+    pub(crate) widenings: &'a [Cell],
     pub(crate) warnings: &'a [String],
 }
 
 impl<'a> PlanReport<'a> {
     pub(crate) fn of<Change>(name: &'a ClusterName, plan: &'a Plan<Change>) -> Self {
-        Self { name, changes: plan.changes().collect(), warnings: &plan.warnings }
+        Self {
+            name,
+            changes: plan.changes().collect(),
+            widenings: &plan.widenings,
+            warnings: &plan.warnings,
+        }
     }
 
     pub(crate) fn has(&self, impact: Impact) -> usize {
         self.changes.iter().filter(|change| change.impact == impact).count()
+    }
+
+    fn widening(&self) -> Option<String> {
+        let ways: Vec<_> = self.widenings.iter().map(ToString::to_string).collect();
+        (!ways.is_empty()).then(|| format!("This widens exposure: {}.", ways.join("; ")))
     }
 
     pub(crate) fn text(&self) -> String {
@@ -27,8 +39,9 @@ impl<'a> PlanReport<'a> {
             return format!("No changes to the cluster {}.", self.name);
         }
         format!(
-            "{}\n{} to the cluster {}: {} disruptive, {} destructive.",
+            "{}\n{}{} to the cluster {}: {} disruptive, {} destructive.",
             changes(&self.changes),
+            self.widening().map(|line| line + "\n").unwrap_or_default(),
             count(self.changes.len(), "change"),
             self.name,
             self.has(Impact::Disruptive),

@@ -2,6 +2,7 @@
 
 mod addons;
 mod aws;
+mod exposure;
 mod failures;
 mod highly_available;
 mod hosts;

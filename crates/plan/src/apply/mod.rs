@@ -4,6 +4,7 @@
 mod addons;
 mod contents;
 mod departures;
+mod exposure;
 mod first_start;
 mod fleet;
 mod formed;
@@ -59,6 +60,7 @@ pub fn plan_apply<I: Infrastructure>(
         if *planner.formation() == Formation::Unformed {
             planner.tidy();
         }
+        planner.check_exposure();
         return planner.draft.plan;
     }
     planner.update_record();
@@ -78,6 +80,7 @@ pub fn plan_apply<I: Infrastructure>(
     }
     planner.tidy();
     planner.finish();
+    planner.check_exposure();
     planner.draft.plan
 }
 
