@@ -5,6 +5,7 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use kubewright_cloud::{pin, refusal};
+use kubewright_exposure::{Map, View};
 use kubewright_node::depot::provider_id;
 use kubewright_node::{ClusterId, Cpu, HostKind, NodeName};
 use kubewright_plan::{
@@ -20,7 +21,7 @@ use crate::layout::{BASTION, Crew, GroupLayout};
 use crate::lookups::refusals;
 use crate::part::{Kind, Resource};
 use crate::proposal::{Proposal, summary};
-use crate::resources::{Change, balancer, bucket, instance};
+use crate::resources::{Change, balancer, bucket, group, instance};
 
 /// A listing that the planner and the provider share.
 #[derive(Clone)]
@@ -46,11 +47,16 @@ impl Deref for Observation {
 }
 
 impl Listing {
-    fn members_of(&self, group: &str) -> Vec<NodeName> {
-        let mut members: Vec<_> = self
-            .instances()
-            .filter(|(id, own)| own.address.is_some() && self.is_in(group, id, own))
-            .collect();
+    pub(crate) fn members_of(&self, name: &str) -> Vec<NodeName> {
+        let listed = self.facts.groups.0.get(name);
+        let counted: BTreeSet<_> = listed.into_iter().flat_map(group::members).collect();
+        let mut members: Vec<_> = self.instances().collect();
+        // `is_in` searches the group, so it is asked only about the few that are in doubt.
+        members.retain(|(id, own)| {
+            own.address.is_some()
+                && (counted.contains(id.as_str())
+                    || (own.claims_to_be_in(name) && self.is_in(name, id, own)))
+        });
         members.sort_by_key(|(_, own)| own.launched);
         members.into_iter().map(|(id, _)| NodeName::new(id)).collect()
     }
@@ -59,13 +65,18 @@ impl Listing {
         self.facts.groups.0.get(&self.names.of(&layout.part))?.desired_capacity
     }
 
-    fn group(&self, crew: &Crew, seat: &Seat, layout: &GroupLayout) -> Group {
-        let name = self.names.of(&layout.part);
-        let members = self.members_of(&name);
+    /// How many machines a group is to have, which has this many now.
+    pub(crate) fn size_of(&self, layout: &GroupLayout, members: usize) -> usize {
         let desired = self.desired(layout).unwrap_or(layout.initial);
         let size = usize::try_from(desired.clamp(layout.min, layout.max)).unwrap_or_default();
         // A group that is within its bounds sheds a surplus by itself.
-        let size = if desired > layout.max { size } else { size.max(members.len()) };
+        if desired > layout.max { size } else { size.max(members) }
+    }
+
+    fn group(&self, crew: &Crew, seat: &Seat, layout: &GroupLayout) -> Group {
+        let name = self.names.of(&layout.part);
+        let members = self.members_of(&name);
+        let size = self.size_of(layout, members.len());
         Group { name, seat: seat.clone(), cpu: self.cpu_of(crew), size, members }
     }
 
@@ -158,6 +169,10 @@ impl Infrastructure for Observation {
     fn provider_ids(&self) -> BTreeMap<NodeName, String> {
         let nodes = self.instances().map(|(id, own)| (NodeName::new(id), own));
         nodes.map(|(node, own)| (node.clone(), provider_id(&own.zone, &node))).collect()
+    }
+
+    fn network_map(&self, view: View) -> Option<Map> {
+        Some(crate::map::draw(self, view))
     }
 
     fn fleet(&self) -> Option<Fleet> {

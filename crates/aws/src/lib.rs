@@ -11,6 +11,7 @@ mod infrastructure;
 mod layout;
 mod listing;
 mod lookups;
+mod map;
 mod names;
 mod part;
 mod policy;

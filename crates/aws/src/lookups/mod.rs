@@ -1,12 +1,15 @@
-//! What the cluster file names and the cluster does not own. Only what is not in use yet is looked
-//! up, so that a plan with no changes stays cheap.
+//! What the cluster file names and the cluster does not own. Only what is not in use yet, or bears
+//! on exposure, is looked up, so that a plan with no changes stays cheap.
 
 mod checks;
+mod exposure;
 mod images;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use aws_sdk_ec2::types::{ArchitectureType, LocationType, Subnet};
+use aws_sdk_ec2::types::{
+    ArchitectureType, LocationType, NatGateway, RouteTable, SecurityGroup, Subnet,
+};
 use ipnet::Ipv4Net;
 use kubewright_cloud::refusal;
 use kubewright_node::{Cpu, Failure};
@@ -17,6 +20,7 @@ use crate::Listing;
 use crate::api::{Api, Tolerant as _, read, read_all};
 use crate::layout::USUAL_ZONE_COUNT;
 use crate::listing::filter;
+use crate::resources::firewall::Rule;
 
 #[derive(Default)]
 pub(crate) struct Lookups {
@@ -25,6 +29,14 @@ pub(crate) struct Lookups {
     pub(crate) subnets: BTreeMap<String, Subnet>,
     /// Of a borrowed VPC.
     pub(crate) ranges: Vec<Ipv4Net>,
+    /// All the VPC's, if a subnet has none of ours.
+    pub(crate) tables: Vec<RouteTable>,
+    /// Those of others that the subnets' routes lead to.
+    pub(crate) nats: Vec<NatGateway>,
+    /// Those of others that the file names, or that a machine or a balancer has.
+    pub(crate) groups: BTreeMap<String, SecurityGroup>,
+    /// By the group's id, whether the rule is outbound, and the rule. Empty if all rules are ours.
+    pub(crate) rule_ids: BTreeMap<(String, bool, Rule), String>,
     /// By instance type.
     pub(crate) cpus: BTreeMap<String, Cpu>,
     /// Those that the state does not pin yet, or that the user wants refreshed.
@@ -59,7 +71,10 @@ impl Listing {
         self.look_up_network(api).await?;
         self.look_up_machines(api).await?;
         self.look_up_images(api).await?;
-        self.look_up_key_pair_and_groups(api).await?;
+        self.look_up_key_pair(api).await?;
+        self.look_up_groups(api).await?;
+        self.look_up_rule_ids(api).await?;
+        self.look_up_routes(api).await?;
         self.look_up_iam(api).await
     }
 
@@ -157,7 +172,7 @@ impl Listing {
         self.is_offline || self.lookups.zones.is_empty() || self.lookups.zones.contains(zone)
     }
 
-    async fn look_up_key_pair_and_groups(&mut self, api: &Api) -> Result<(), Failure> {
+    async fn look_up_key_pair(&mut self, api: &Api) -> Result<(), Failure> {
         let ec2 = &api.reads.ec2;
         let pair = self.spec.access.ssh.key_pair.clone();
         if let Some(name) = pair.filter(|name| !self.facts.templates.use_key_pair(name)) {
@@ -166,22 +181,6 @@ impl Listing {
                 let message =
                     format!("ec2:DescribeKeyPairs finds no {name} in {}", self.names.place());
                 self.refuse(message, "mend `access.ssh.keyPair`, or remove it");
-            }
-        }
-        let named = self.crews().into_iter().filter_map(|crew| crew.settings.security_groups);
-        let mut unproven: BTreeSet<_> = named.flatten().collect();
-        unproven.retain(|id| !self.facts.templates.use_security_group(id));
-        if unproven.is_empty() {
-            return Ok(());
-        }
-        let request = ec2.describe_security_groups().filters(filter("group-id", &unproven));
-        let (found, vpc) =
-            (read_all!(api, "ec2:DescribeSecurityGroups", request)?, self.ids.get(&self.vpc()));
-        for id in unproven {
-            if !found.iter().any(|group| group.group_id() == Some(&id) && group.vpc_id == vpc) {
-                let message =
-                    format!("ec2:DescribeSecurityGroups finds no {id} in the cluster's VPC");
-                self.refuse(message, "name groups of that VPC, by id, in `securityGroups`");
             }
         }
         Ok(())

@@ -34,9 +34,9 @@ pub(crate) struct Instance {
     pub(crate) zone: String,
     pub(crate) cpu: Cpu,
     pub(crate) launched: i64,
-    subnet: String,
+    pub(crate) subnet: String,
+    pub(crate) groups: Vec<String>,
     machine: String,
-    groups: Vec<String>,
     root_volume: Option<String>,
 }
 
@@ -70,7 +70,12 @@ impl Instance {
         Seat::from_tag(self.tags.get(SEAT_TAG)?)
     }
 
-    fn is_of(&self, crew: &str) -> bool {
+    pub(crate) fn claims_to_be_in(&self, group: &str) -> bool {
+        self.tags.get(GROUP_TAG).is_some_and(|own| own == group)
+            && !self.tags.contains_key(LEAVING_TAG)
+    }
+
+    pub(crate) fn is_of(&self, crew: &str) -> bool {
         self.tags.get(PART_TAG).is_some_and(|part| part == crew)
     }
 
@@ -117,8 +122,7 @@ impl Listing {
         if listed.is_some_and(|listed| group::states(listed).any(|(other, _)| other == id)) {
             return listed.into_iter().flat_map(group::members).any(|other| other == id);
         }
-        instance.tags.get(GROUP_TAG).is_some_and(|own| own == group)
-            && !instance.tags.contains_key(LEAVING_TAG)
+        instance.claims_to_be_in(group)
     }
 
     pub(crate) fn bastion(&self) -> Option<(&String, &Instance)> {

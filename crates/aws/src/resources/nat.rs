@@ -1,6 +1,7 @@
 //! A NAT gateway and its elastic IP in each zone, so that no zone depends on another.
 
 use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use aws_sdk_ec2::types::{DomainType, NatGateway, NatGatewayState as State, ResourceType};
@@ -10,13 +11,13 @@ use kubewright_node::Failure;
 use kubewright_plan::Verb;
 
 use super::{network, tagged};
-use crate::Aws;
 use crate::api::{Fault, client_token, read, read_all, send};
 use crate::layout::Tier;
 use crate::listing::{Census, filter};
 use crate::part::{Kind, Ref};
 use crate::proposal::{Proposal, summary};
 use crate::tags::{Tags, tags_of};
+use crate::{Aws, Listing};
 
 const PATIENCE: Duration = Duration::from_mins(10);
 
@@ -31,6 +32,15 @@ impl Found {
     pub(crate) fn in_use(&self) -> impl Iterator<Item = &str> {
         let addresses = self.gateways.values().flat_map(NatGateway::nat_gateway_addresses);
         addresses.filter_map(|address| address.allocation_id())
+    }
+}
+
+impl Listing {
+    /// The public one, whoever owns the gateway.
+    pub(crate) fn address_of_nat(&self, id: &str) -> Option<Ipv4Addr> {
+        let mut all = self.facts.nat.gateways.values().chain(&self.lookups.nats);
+        let gateway = all.find(|own| own.nat_gateway_id() == Some(id) && !is_gone(own))?;
+        gateway.nat_gateway_addresses().iter().find_map(|own| own.public_ip()?.parse().ok())
     }
 }
 

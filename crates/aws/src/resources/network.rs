@@ -32,7 +32,7 @@ pub(crate) struct Found {
     named: BTreeSet<String>,
     /// The VPC of each gateway that is attached.
     pub(crate) attachments: BTreeMap<String, String>,
-    subnets: BTreeMap<String, Subnet>,
+    pub(crate) subnets: BTreeMap<String, Subnet>,
 }
 
 impl Found {
@@ -85,6 +85,12 @@ impl Listing {
         self.spec.network.cidr.or(self.existing_range()).unwrap_or(USUAL_RANGE)
     }
 
+    /// Our own that exist, and those that the file borrows.
+    pub(crate) fn subnet_ids(&self) -> impl Iterator<Item = &String> {
+        let aws = self.settings();
+        self.facts.network.subnets.keys().chain(&aws.private_subnets).chain(&aws.public_subnets)
+    }
+
     pub(crate) fn existing_range(&self) -> Option<Ipv4Net> {
         self.facts.network.ranges.get(&self.ids.get(&self.vpc())?).copied()
     }
@@ -105,6 +111,13 @@ fn slots(range: Ipv4Net, tier: Tier) -> Vec<Ipv4Net> {
     let mut private = cut(range);
     let public = private.pop().map(cut).unwrap_or_default();
     if tier == Tier::Private { private } else { public }
+}
+
+/// The ranges of the next subnets, in order.
+pub(crate) fn free_slots(listing: &Listing, tier: Tier) -> Vec<Ipv4Net> {
+    let subnets = listing.facts.network.subnets.values();
+    let taken: Vec<Ipv4Net> = subnets.filter_map(|own| own.cidr_block()?.parse().ok()).collect();
+    slots(listing.range(), tier).into_iter().filter(|slot| !taken.contains(slot)).collect()
 }
 
 #[derive(Debug)]
@@ -131,10 +144,8 @@ pub(crate) fn propose(proposal: &mut Proposal<'_>) {
         proposal.mend(&gateway(), "attach it", in_vpc, wrap(Change::AttachGateway));
     }
 
-    let taken: Vec<_> =
-        found.subnets.values().filter_map(|s| s.cidr_block()?.parse().ok()).collect();
     for (tier, role) in [(Tier::Private, "internal-elb"), (Tier::Public, "elb")] {
-        let mut free = slots(range, tier).into_iter().filter(|slot| !taken.contains(slot));
+        let mut free = free_slots(listing, tier).into_iter();
         for zone in listing.zones() {
             let part = tier.subnet(&zone);
             let slot = if listing.find(&part).is_some() { Some(range) } else { free.next() };

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use aws_sdk_ec2::types::{ResourceType, Route, RouteTable};
+use aws_sdk_ec2::types::{ResourceType, Route, RouteState, RouteTable};
 use kubewright_node::Failure;
 
 use super::{EVERYWHERE, network, tagged};
-use crate::Aws;
 use crate::api::{Fault, Tolerant as _, client_token, read_all, send};
 use crate::layout::Tier;
 use crate::listing::{Census, filter};
 use crate::part::{Kind, Part, Ref};
 use crate::proposal::Proposal;
 use crate::tags::{Tags, tags_of};
+use crate::{Aws, Listing};
 
 #[derive(Default)]
 pub(crate) struct Found(BTreeMap<String, RouteTable>);
@@ -24,6 +24,37 @@ pub(crate) async fn list(census: &Census<'_>) -> Result<Found, Failure> {
     Ok(Found(
         tables.filter(|(id, t)| census.claims(Kind::Routes, id, tags_of!(t.tags()))).collect(),
     ))
+}
+
+impl Listing {
+    /// A subnet with no table of its own has the VPC's main one.
+    pub(crate) fn table_of(&self, subnet: &str) -> Option<&RouteTable> {
+        let mut all = self.facts.routes.0.values().chain(&self.lookups.tables);
+        all.find(|table| table.associations().iter().any(|own| own.subnet_id() == Some(subnet)))
+            .or_else(|| {
+                let mut all = self.lookups.tables.iter();
+                all.find(|table| table.associations().iter().any(|own| own.main == Some(true)))
+            })
+    }
+
+    fn working_routes(&self, subnet: &str) -> Vec<&Route> {
+        let routes = self.table_of(subnet).map(RouteTable::routes).unwrap_or_default();
+        routes.iter().filter(|route| route.state != Some(RouteState::Blackhole)).collect()
+    }
+
+    /// A route to only a part of the internet counts, so that no exposure is missed.
+    pub(crate) fn has_gateway(&self, subnet: &str) -> bool {
+        self.working_routes(subnet).iter().any(|route| {
+            route.destination_ipv6_cidr_block.is_none()
+                && route.gateway_id().is_some_and(|id| id.starts_with("igw-"))
+        })
+    }
+
+    /// The id of the NAT gateway that its default route leads to.
+    pub(crate) fn nat_of(&self, subnet: &str) -> Option<&str> {
+        let mut routes = self.working_routes(subnet).into_iter();
+        routes.find(|route| route.destination_cidr_block() == Some(EVERYWHERE))?.nat_gateway_id()
+    }
 }
 
 #[derive(Debug)]

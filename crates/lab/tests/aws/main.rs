@@ -4,6 +4,7 @@
 mod common;
 mod drift;
 mod errors;
+mod exposure;
 mod faults;
 mod lifecycle;
 mod machines;

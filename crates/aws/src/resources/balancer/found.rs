@@ -1,6 +1,6 @@
 //! Lists load balancers and target groups, whose API has no filter by tag.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use aws_sdk_elasticloadbalancingv2::types::{Listener, LoadBalancer, TargetGroup};
 use kubewright_node::Failure;
@@ -17,8 +17,8 @@ const TAG_BATCH: usize = 20;
 pub(crate) struct Found {
     pub(super) balancers: BTreeMap<String, Balancer>,
     pub(super) targets: BTreeMap<String, Targets>,
-    /// Everybody's.
-    all_targets: BTreeSet<String>,
+    /// Everybody's, each with its port.
+    pub(super) all_targets: BTreeMap<String, Option<i32>>,
 }
 
 pub(super) struct Balancer {
@@ -34,7 +34,12 @@ pub(super) struct Targets {
 
 impl Found {
     pub(crate) fn has_targets(&self, arn: &str) -> bool {
-        self.all_targets.contains(arn)
+        self.all_targets.contains_key(arn)
+    }
+
+    /// The ids of the balancers' security groups.
+    pub(crate) fn groups(&self) -> impl Iterator<Item = &String> {
+        self.balancers.values().flat_map(|own| own.described.security_groups())
     }
 }
 
@@ -67,7 +72,8 @@ pub(crate) async fn list(census: &Census<'_>) -> Result<Found, Failure> {
         "elasticloadbalancing:DescribeTargetGroups",
         client.describe_target_groups()
     )?;
-    let all_targets = targets.iter().filter_map(|own| own.target_group_arn.clone()).collect();
+    let all_targets =
+        targets.iter().filter_map(|own| Some((own.target_group_arn.clone()?, own.port))).collect();
     let may_be_ours = |name: Option<&str>| {
         census.wants_controllers() || name.is_some_and(|name| name.starts_with(&prefix))
     };

@@ -2,6 +2,7 @@
 
 mod change;
 mod found;
+mod front;
 mod zones;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use kubewright_spec::Exposure;
 pub(crate) use self::change::Change;
 pub(crate) use self::change::{delete, delete_classic, delete_targets, retag};
 pub(crate) use self::found::{Found, list, standing};
+pub(crate) use self::front::{Front, listed_fronts, planned_fronts};
 pub(crate) use self::zones::leave_dropped_zones;
 use super::{firewall, network};
 use crate::Listing;

@@ -4,6 +4,7 @@
 //! alone carries the tag by which the cloud's controller finds a group for rules of its own.
 
 mod rule;
+mod survey;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +13,8 @@ use kubewright_node::Failure;
 use kubewright_plan::Seat;
 use kubewright_plan::flows::{Flow, Party, flows};
 
-use self::rule::{Peer, Rule};
+pub(crate) use self::rule::{Peer, Rule};
+pub(crate) use self::survey::{Rules, planned_rules};
 use super::{EVERYWHERE, tagged};
 use crate::api::{Fault, Tolerant as _, read_all, send};
 use crate::layout::{BASTION, Crew};
@@ -168,9 +170,13 @@ pub(crate) fn propose(proposal: &mut Proposal<'_>) {
             let open = Change::Open(part.clone(), wanted.into_iter().collect());
             proposal.mend(&part, format!("allow {}", purposes.join(", ")), &needs, wrap(open));
         }
-        unwanted.retain(|rule, note| name != NODES || !rule.is_of_a_controller(note));
+        unwanted.retain(|rule, note| !is_left_alone(&name, rule, note));
         if !unwanted.is_empty() {
-            let rules: Vec<_> = unwanted.keys().map(ToString::to_string).collect();
+            let describe = |rule: &Rule| match listing.rule_id(&id, false, rule) {
+                Some(id) => format!("{rule} ({id})"),
+                None => rule.to_string(),
+            };
+            let rules: Vec<_> = unwanted.keys().map(describe).collect();
             let revoke = Change::Revoke(id.clone(), unwanted);
             proposal.curtail(&part, format!("close {}", rules.join(", ")), wrap(revoke));
         }
@@ -180,6 +186,11 @@ pub(crate) fn propose(proposal: &mut Proposal<'_>) {
             proposal.mend(&part, "allow all outbound traffic", &[], wrap(Change::LetOut(id)));
         }
     }
+}
+
+/// Whether an inbound rule stays, though the file does not ask for it.
+fn is_left_alone(group: &str, rule: &Rule, description: &str) -> bool {
+    group == NODES && rule.is_of_a_controller(description)
 }
 
 /// Every new group has it.

@@ -3,20 +3,22 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use aws_sdk_ec2::types::{IpPermission, IpRange, Ipv6Range, PrefixListId, UserIdGroupPair};
+use aws_sdk_ec2::types::{
+    IpPermission, IpRange, Ipv6Range, PrefixListId, SecurityGroupRule, UserIdGroupPair,
+};
 
 /// How the descriptions begin that the cloud's controllers give their rules.
 const CONTROLLERS: [&str; 2] = ["kubernetes.io/rule/", "elbv2.k8s.aws/"];
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rule {
-    pub(super) protocol: String,
-    pub(super) ports: Option<(i32, i32)>,
-    pub(super) peer: Peer,
+    pub(crate) protocol: String,
+    pub(crate) ports: Option<(i32, i32)>,
+    pub(crate) peer: Peer,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Peer {
+pub(crate) enum Peer {
     Range(String),
     Ipv6Range(String),
     PrefixList(String),
@@ -24,6 +26,18 @@ pub(super) enum Peer {
 }
 
 impl Rule {
+    /// As `all_of` gives the same rule. Here EC2 writes -1 for the ports of a protocol with none.
+    pub(crate) fn of(found: &SecurityGroupRule) -> Option<Self> {
+        let protocol = found.ip_protocol.clone()?;
+        let has_ports = ["tcp", "udp", "icmp", "icmpv6"].contains(&protocol.as_str());
+        let peer = (found.cidr_ipv4.clone().map(Peer::Range))
+            .or_else(|| found.cidr_ipv6.clone().map(Peer::Ipv6Range))
+            .or_else(|| found.prefix_list_id.clone().map(Peer::PrefixList))
+            .or_else(|| found.referenced_group_info()?.group_id.clone().map(Peer::Group))?;
+        let ports = found.from_port.zip(found.to_port).filter(|_| has_ports);
+        Some(Self { protocol, ports, peer })
+    }
+
     /// Each with its description.
     pub(super) fn all_of(permissions: &[IpPermission]) -> BTreeMap<Self, String> {
         let mut rules = BTreeMap::new();
