@@ -100,6 +100,7 @@ pub(crate) fn prepare_for_tests(target: &Path) -> Result<OsString> {
         ("libnss-wrapper", has_package("libnss-wrapper")),
         ("ansible-core", has("ansible-playbook")),
         ("docker-registry", has("docker-registry")),
+        ("chromium", has("chromium")),
     ])?;
 
     let seaweedfs = target.join("seaweedfs");

@@ -50,6 +50,8 @@ pub(crate) enum Command {
     Status(Reporting),
     /// Show who can reach which machines on which ports
     Exposure(Exposure),
+    /// Write one page for a reviewer: the topology, exposure, changes and health
+    Report(Report),
     /// Print a kubeconfig with a new client certificate
     Kubeconfig(Kubeconfig),
     /// Open a shell on a node, or run a command there
@@ -137,8 +139,28 @@ pub(crate) struct Plan {
     pub(crate) until: Option<Until>,
     #[command(flatten)]
     pub(crate) checks: Checks,
+    /// The form of the report
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub(crate) output: PlanFormat,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub(crate) enum PlanFormat {
+    Text,
+    Json,
+    Markdown,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Report {
+    /// Where to write the page
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub(crate) out: PathBuf,
+    /// Plan against an empty provider, with no credentials and no state
+    #[arg(long, conflicts_with_all = ["check_hooks", "refresh_images", "adopt"])]
+    pub(crate) offline: bool,
     #[command(flatten)]
-    pub(crate) reporting: Reporting,
+    pub(crate) checks: Checks,
 }
 
 #[derive(Debug, Args)]

@@ -13,6 +13,7 @@ mod plan;
 mod reach;
 mod recover;
 mod replace;
+mod report;
 mod restore;
 mod session;
 mod status;
@@ -48,6 +49,7 @@ pub(crate) async fn run(Arguments { file, command }: Arguments) -> Result<Exit> 
             Box::pin(recover::recover(&project()?, &options)).await
         }
         Command::Exposure(options) => exposure::exposure(&project()?, &options).await,
+        Command::Report(options) => Box::pin(report::write(&project()?, &options)).await,
         Command::Kubeconfig(options) => kubeconfig::print(&project()?, &options).await,
         Command::Ssh(options) => reach::ssh(&project()?, &options).await,
         Command::SshConfig => reach::ssh_config(&project()?).await,

@@ -5,7 +5,7 @@ use kubewright_plan::{HookBody, Infrastructure, Intent, Inventory, plan_apply};
 use kubewright_store::{Place, Store};
 use tokio_util::sync::CancellationToken;
 
-use crate::args::{Plan, extent};
+use crate::args::{Plan, PlanFormat, extent};
 use crate::error::Result;
 use crate::project::Project;
 use crate::providers::{Wishes, with_nothing, with_provider};
@@ -89,7 +89,11 @@ fn report<Change>(
     plan: &kubewright_plan::Plan<Change>,
 ) -> Result<Exit> {
     let report = PlanReport::of(&project.spec().name, plan);
-    show::report(options.reporting, &report, PlanReport::text)?;
+    show::data(&match options.output {
+        PlanFormat::Text => report.text(),
+        PlanFormat::Json => show::to_json(&report),
+        PlanFormat::Markdown => show::markdown::plan(&report),
+    })?;
     show::warnings(report.warnings);
     let has_changes = !report.changes.is_empty();
     Ok(if options.detailed_exitcode && has_changes { Exit::Changes } else { Exit::Done })

@@ -1,6 +1,7 @@
 //! All output: data on standard output, and the rest on standard error.
 
 pub(crate) mod exposure;
+pub(crate) mod markdown;
 pub(crate) mod plan;
 pub(crate) mod progress;
 pub(crate) mod status;

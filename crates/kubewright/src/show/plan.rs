@@ -34,19 +34,25 @@ impl<'a> PlanReport<'a> {
         (!ways.is_empty()).then(|| format!("This widens exposure: {}.", ways.join("; ")))
     }
 
-    pub(crate) fn text(&self) -> String {
+    pub(super) fn summary(&self) -> String {
         if self.changes.is_empty() {
             return format!("No changes to the cluster {}.", self.name);
         }
         format!(
-            "{}\n{}{} to the cluster {}: {} disruptive, {} destructive.",
-            changes(&self.changes),
-            self.widening().map(|line| line + "\n").unwrap_or_default(),
+            "{} to the cluster {}: {} disruptive, {} destructive.",
             count(self.changes.len(), "change"),
             self.name,
             self.has(Impact::Disruptive),
             self.has(Impact::Destructive),
         )
+    }
+
+    pub(crate) fn text(&self) -> String {
+        if self.changes.is_empty() {
+            return self.summary();
+        }
+        let widening = self.widening().map(|line| line + "\n").unwrap_or_default();
+        format!("{}\n{widening}{}", changes(&self.changes), self.summary())
     }
 }
 

@@ -6,6 +6,7 @@ mod aws;
 mod files;
 mod hosts;
 mod plans;
+mod report;
 mod state;
 mod usage;
 
