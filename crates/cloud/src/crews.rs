@@ -6,7 +6,7 @@ use std::net::Ipv4Addr;
 use ipnet::Ipv4Net;
 use kubewright_node::NodeName;
 use kubewright_plan::flows::Ways;
-use kubewright_plan::{Intent, Mission, Seat};
+use kubewright_plan::{Intent, Mission, Roster, Seat};
 use kubewright_spec::{Exposure, NodeSettings, Spec, SshRoute};
 
 pub const NODES: &str = "nodes";
@@ -33,8 +33,8 @@ pub fn seat_of(machine: &str) -> Option<Seat> {
     Some(if is_control_plane { Seat::ControlPlane } else { Seat::Pool(prefix.to_owned()) })
 }
 
-pub fn berths<'a>(crews: &'a Crews, intent: &Intent) -> Vec<Berth<'a>> {
-    let nodes = intent.roster.iter().map(|(name, seat)| (name.clone(), Some(seat.clone())));
+pub fn berths<'a>(crews: &'a Crews, roster: &Roster) -> Vec<Berth<'a>> {
+    let nodes = roster.iter().map(|(name, seat)| (name.clone(), Some(seat.clone())));
     let all = [(NodeName::new(BASTION), None)].into_iter().chain(nodes);
     all.filter_map(|(name, seat)| Some(Berth { settings: crews.get(&seat)?, name, seat })).collect()
 }

@@ -42,7 +42,7 @@ impl Listing {
 
     pub(crate) fn propose_greetings(&self, intent: &Intent, draft: &mut Draft<Change>) {
         let crews = crews(&self.spec);
-        let berths = berths(&crews, intent);
+        let berths = berths(&crews, &intent.roster);
         let new = berths.iter().filter_map(|berth| {
             let server = self.server(berth.name.as_str());
             let is_new = server.is_none_or(Server::is_blank)

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use kubewright_cloud::crews::{API, Berth, NODES, seat_of};
 use kubewright_cloud::fields::Fields as _;
 use kubewright_cloud::{Purpose, pin};
+use kubewright_exposure::{Map, View};
 use kubewright_node::{ClusterId, Cpu, File, HostKind, NodeName};
 use kubewright_plan::{
     ApiEndpoint, Draft, Infrastructure, Intent, Machine, Platform, Refusal, Roster, Verb,
@@ -16,7 +17,7 @@ use kubewright_spec::Spec;
 use crate::part::{Kind, Resource, title};
 use crate::proposal::with_proposal;
 use crate::resources::server::{CPU_KEY, Server};
-use crate::{Change, Listing};
+use crate::{Change, Listing, network_map};
 
 /// A listing that the planner and the provider share.
 #[derive(Clone)]
@@ -124,6 +125,10 @@ impl Infrastructure for Observation {
 
     fn api(&self) -> Option<ApiEndpoint> {
         self.api_endpoint()
+    }
+
+    fn network_map(&self, view: View) -> Option<Map> {
+        network_map::of(self, view)
     }
 
     fn problems(&self) -> Vec<String> {

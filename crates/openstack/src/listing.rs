@@ -16,6 +16,7 @@ use crate::controller;
 use crate::layout::FIXED_PARTS;
 use crate::lookups::Lookups;
 use crate::part::{Kind, Part, Resource, mark_on, title};
+use crate::resources::firewall;
 use crate::resources::listener::{self, Listener};
 
 const KINDS: [Kind; 12] = [
@@ -51,6 +52,8 @@ pub struct Listing {
     pub(crate) namesakes: BTreeMap<String, ClusterId>,
     /// By the id of their load balancer.
     pub(crate) listeners: BTreeMap<String, Vec<Listener>>,
+    /// Other projects' security groups that our ports are in.
+    pub(crate) shared_groups: Vec<Value>,
     pub(crate) lookups: Lookups,
 }
 
@@ -78,6 +81,7 @@ impl Listing {
             others,
             namesakes,
             listeners,
+            shared_groups: Vec::new(),
             lookups,
         }
     }
@@ -112,6 +116,7 @@ impl Listing {
         listing.check_for_hidden_servers(api).await?;
         if !listing.is_for_destroy() {
             listing.listeners = listener::list(api, &listing).await?;
+            listing.shared_groups = firewall::list_shared(api, &listing).await?;
         }
         Ok(listing)
     }
@@ -228,10 +233,20 @@ impl Listing {
         self.find(part).map_or("", |own| &own.id)
     }
 
+    fn with_twins(&self, kind: Kind) -> impl Iterator<Item = &[Resource]> {
+        let from_kind = self.resources.range(kind.named("")..);
+        from_kind.take_while(move |(part, _)| part.kind == kind).map(|(_, twins)| twins.as_slice())
+    }
+
     /// Twins apart.
     pub(crate) fn all(&self, kind: Kind) -> impl Iterator<Item = &Resource> {
-        let of_kind = self.resources.iter().filter(move |(part, _)| part.kind == kind);
-        of_kind.filter_map(|(_, twins)| twins.first())
+        self.with_twins(kind).filter_map(<[Resource]>::first)
+    }
+
+    /// Ours first, and then the controllers' and others'.
+    pub(crate) fn anybodys(&self, kind: Kind) -> impl Iterator<Item = &Value> {
+        let made = self.of_controllers.iter().filter(move |own| own.part.kind == kind);
+        self.with_twins(kind).flatten().chain(made).map(|own| &own.fields).chain(self.others(kind))
     }
 
     pub(crate) fn everything(&self) -> impl Iterator<Item = &Resource> {

@@ -50,7 +50,7 @@ pub(crate) fn with_proposal<T>(
     take: impl FnOnce(Proposal<'_>) -> T,
 ) -> Option<T> {
     let crews = crews(&listing.spec);
-    let (berths, site) = (&berths(&crews, intent), listing.site().ok()?);
+    let (berths, site) = (&berths(&crews, &intent.roster), listing.site().ok()?);
     let (wanted, cleared, refusals, warnings, demand, steps) = Default::default();
     let mut proposal = Proposal {
         listing,

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::api::Fault;
 use crate::part::{Kind, Resource};
-use crate::resources::firewall::{member_of, single_rules};
+use crate::resources::rules::{member_of, single_rules};
 use crate::{Listing, Outscale};
 
 const OCCUPANTS: [Kind; 3] = [Kind::Vm, Kind::Balancer, Kind::Nat];

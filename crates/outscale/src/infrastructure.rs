@@ -7,6 +7,7 @@ use std::rc::Rc;
 use kubewright_cloud::crews::{API, Berth, seat_of};
 use kubewright_cloud::fields::Fields as _;
 use kubewright_cloud::{Purpose, pin};
+use kubewright_exposure::{Map, View};
 use kubewright_node::{ClusterId, Cpu, HostKind, NodeName};
 use kubewright_plan::{
     ApiEndpoint, Draft, Infrastructure, Intent, Machine, Memo, Platform, PodRoutes, Refusal,
@@ -19,7 +20,7 @@ use crate::part::{Kind, Part, Resource};
 use crate::proposal::with_proposal;
 use crate::resources::balancer::dismissal;
 use crate::resources::vm::Vm;
-use crate::{Change, Listing};
+use crate::{Change, Listing, network_map};
 
 /// A listing that the planner and the provider share.
 #[derive(Clone)]
@@ -117,6 +118,10 @@ impl Infrastructure for Observation {
 
     fn api(&self) -> Option<ApiEndpoint> {
         self.api_endpoint()
+    }
+
+    fn network_map(&self, view: View) -> Option<Map> {
+        Some(network_map::of(self, view))
     }
 
     fn problems(&self) -> Vec<String> {

@@ -101,6 +101,12 @@ impl Listing {
         self.spec.control_plane.subnet.filter(|_| crew.seat == Some(&Seat::ControlPlane))
     }
 
+    /// The name of the crew's subnet in a Net that we make.
+    pub(crate) fn subnet_part(&self, crew: Crew<'_>, zone: &str) -> String {
+        let shared = || subnet_name(self.is_public(crew), zone);
+        self.own_range(crew).map_or_else(shared, |_| Seat::ControlPlane.tag())
+    }
+
     /// The id, which is empty until it exists and in the public cloud.
     pub(crate) fn subnet_in(&self, is_public: bool, zone: &str) -> Result<&str, Refusal> {
         if self.settings().net.is_none() || self.is_offline() {

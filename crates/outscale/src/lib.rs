@@ -11,6 +11,7 @@ mod infrastructure;
 mod layout;
 mod listing;
 mod lookups;
+mod network_map;
 mod part;
 mod proposal;
 mod provider;

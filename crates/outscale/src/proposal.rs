@@ -60,7 +60,7 @@ pub(crate) fn with_proposal<T>(
     take: impl FnOnce(Proposal<'_>) -> T,
 ) -> T {
     let crews = &crews(&listing.spec);
-    let steady = berths(crews, intent);
+    let steady = berths(crews, &intent.roster);
     let jobs = &image::jobs(listing, intent, &steady);
     let berths = &jobs.iter().map(Job::berth).chain(steady).collect::<Vec<_>>();
     let (wanted, cleared, refusals, warnings, demand, steps) = Default::default();

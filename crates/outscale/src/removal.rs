@@ -12,7 +12,8 @@ use serde_json::json;
 
 use crate::api::{Class, Fault, Request, request};
 use crate::part::{Kind, Resource};
-use crate::resources::firewall::{member_of, rules_request, single_rules};
+use crate::resources::firewall::rules_request;
+use crate::resources::rules::{member_of, single_rules};
 use crate::resources::vm::Vm;
 use crate::{Change, Listing, Outscale};
 

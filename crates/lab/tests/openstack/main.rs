@@ -5,6 +5,7 @@
 mod common;
 mod drift;
 mod errors;
+mod exposure;
 mod faults;
 mod lifecycle;
 mod logins;

@@ -6,6 +6,7 @@ mod common;
 mod drift;
 mod emulator;
 mod errors;
+mod exposure;
 mod faults;
 mod lifecycle;
 mod removal;

@@ -5,11 +5,12 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use ipnet::Ipv4Net;
-use kubewright_cloud::crews::{API, INGRESS, seat_of};
+use kubewright_cloud::crews::seat_of;
 use kubewright_cloud::fields::Fields as _;
+use kubewright_cloud::fronts::Front;
 use kubewright_cloud::wait;
 use kubewright_engine::ChangeContext;
-use kubewright_node::{API_SERVER_PORT, Failure, NodeName};
+use kubewright_node::{Failure, NodeName};
 use kubewright_plan::flows::{Party, flows};
 use kubewright_plan::{Impact, Seat, Verb};
 use kubewright_spec::Exposure;
@@ -18,10 +19,10 @@ use serde_json::{Value, json};
 use super::listener::{self, Wish};
 use super::server::Server;
 use super::{Change, port};
-use crate::Openstack;
 use crate::api::{Request, Service};
 use crate::part::Kind;
 use crate::proposal::{Proposal, Stage};
+use crate::{Listing, Openstack};
 
 const PATIENCE: Duration = Duration::from_mins(20);
 const WITHOUT_API: &str = "this cloud has no Octavia, so the API has no load balancer: each control plane serves it on port 6443, and the kubeconfig has a context for each";
@@ -29,52 +30,51 @@ const WITHOUT_INGRESS: &str =
     "this cloud has no Octavia, so ingress has no load balancer: its ports are open on each node";
 
 pub(crate) fn propose(proposal: &mut Proposal<'_>) {
-    let ways = &proposal.listing.ways;
-    if !proposal.listing.has_octavia() {
+    let (listing, ways) = (proposal.listing, &proposal.listing.ways);
+    if !listing.has_octavia() {
         proposal.warnings.insert(WITHOUT_API.to_owned());
         proposal.warnings.extend(ways.ingress_balancer.map(|_| WITHOUT_INGRESS.to_owned()));
         return;
     }
-    let wish = Wish {
-        port: ways.api_port,
-        member_port: API_SERVER_PORT,
-        clients: clients(proposal, &Party::ApiBalancer),
-        members: members(proposal, &[Seat::ControlPlane]),
-        is_api: true,
-    };
-    balancer(proposal, API, ways.api, vec![wish]);
-    if let Some(exposure) = ways.ingress_balancer {
-        // A pool that the file has dropped serves until its nodes have been drained.
-        let known: Vec<_> = Seat::all_of(&proposal.listing.spec).collect();
-        let seats = proposal.listing.servers().filter_map(|own| seat_of(own.name()));
-        let seats: Vec<_> =
-            seats.filter(|seat| !known.contains(seat)).chain(ways.ingress_seats.clone()).collect();
-        let (clients, members) =
-            (clients(proposal, &Party::IngressBalancer), members(proposal, &seats));
-        let wish = |&port| Wish {
+    let own =
+        proposal.berths.iter().filter_map(|berth| listing.public_address(berth.name.as_str()));
+    let outside = own.chain(listing.router_addresses(proposal.site.subnet));
+    let outside: Vec<Ipv4Addr> = outside.filter_map(|text| text.parse().ok()).collect();
+    let known: Vec<_> = Seat::all_of(&listing.spec).collect();
+    for front in Front::all(ways) {
+        // A pool that the file has dropped serves ingress until its nodes have been drained.
+        let seats = listing.servers().filter_map(|own| seat_of(own.name()));
+        let dropped = seats.filter(|seat| !front.is_api() && !known.contains(seat));
+        let seats: Vec<_> = dropped.chain(front.seats.clone()).collect();
+        let clients = clients(listing, &front, proposal.site.range, &outside);
+        let members = members(proposal, &seats);
+        let wish = |&(port, member_port): &(u16, u16)| Wish {
             port,
-            member_port: port,
+            member_port,
             clients: clients.clone(),
             members: members.clone(),
-            is_api: false,
+            is_api: front.is_api(),
         };
-        balancer(proposal, INGRESS, exposure, ways.ingress_ports.iter().map(wish).collect());
+        balancer(proposal, front.name, front.exposure, front.ports.iter().map(wish).collect());
     }
 }
 
-fn clients(proposal: &Proposal<'_>, balancer: &Party) -> BTreeSet<Ipv4Net> {
-    let (listing, mut ranges) = (proposal.listing, BTreeSet::new());
-    for flow in flows(&listing.spec).into_iter().filter(|flow| flow.to == *balancer) {
+/// A machine comes to a floating IP under its own, or else under the router's address. Those are
+/// `outside`.
+pub(crate) fn clients(
+    listing: &Listing,
+    front: &Front,
+    subnet: Ipv4Net,
+    outside: &[Ipv4Addr],
+) -> BTreeSet<Ipv4Net> {
+    let mut ranges = BTreeSet::new();
+    for flow in flows(&listing.spec).into_iter().filter(|flow| flow.to == front.party) {
         if let Party::Range(range) = flow.from {
             ranges.insert(range.trunc());
-            continue;
+        } else {
+            ranges.insert(subnet);
+            ranges.extend(outside.iter().copied().map(Ipv4Net::from));
         }
-        ranges.insert(proposal.site.range);
-        // A machine comes to a floating IP under its own, or else under the router's address.
-        let own =
-            proposal.berths.iter().filter_map(|berth| listing.public_address(berth.name.as_str()));
-        let outside = own.chain(listing.router_addresses(proposal.site.subnet));
-        ranges.extend(outside.filter_map(|text| text.parse::<Ipv4Addr>().ok()).map(Ipv4Net::from));
     }
     ranges
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures::future::try_join_all;
 use ipnet::Ipv4Net;
 use kubewright_cloud::crews::{BASTION, NODES};
 use kubewright_cloud::fields::Fields as _;
@@ -12,16 +13,42 @@ use serde_json::{Value, json};
 
 use super::Change;
 use crate::Listing;
-use crate::api::Service;
+use crate::api::{Api, Fault, Service};
 use crate::layout::WORKERS;
-use crate::part::Kind;
+use crate::part::{Kind, title};
 use crate::proposal::{Proposal, Stage};
 use crate::quota::RULES;
 
 /// What Neutron gives each new group: all egress, for IPv4 and IPv6.
 const FIRST_RULES: i64 = 2;
 
-fn openings(listing: &Listing, nodes: Ipv4Net) -> Openings {
+/// The project's listing lacks the groups that another project shares with it.
+pub(crate) async fn list_shared(api: &Api, listing: &Listing) -> Result<Vec<Value>, Fault> {
+    let mut ids: BTreeSet<_> =
+        listing.all(Kind::Port).flat_map(|own| own.fields.texts("security_groups")).collect();
+    for group in listing.anybodys(Kind::Firewall) {
+        ids.remove(group.text("id"));
+    }
+    let requests = ids.into_iter().map(|id| Service::Network.get("security-groups").with("id", id));
+    let lists = try_join_all(requests.map(|own| api.list(own, "security_groups"))).await?;
+    Ok(lists.concat())
+}
+
+impl Listing {
+    pub(crate) fn security_groups(&self) -> impl Iterator<Item = &Value> {
+        self.anybodys(Kind::Firewall).chain(&self.shared_groups)
+    }
+
+    /// Ours by its part, and any other with its id.
+    pub(crate) fn group_name(&self, id: &str) -> String {
+        let ours = self.all(Kind::Firewall).find(|own| own.id == id);
+        ours.map(|own| own.part.name.clone())
+            .or_else(|| self.security_groups().find(|own| own["id"] == id).map(title))
+            .unwrap_or_else(|| id.to_owned())
+    }
+}
+
+pub(crate) fn openings(listing: &Listing, nodes: Ipv4Net) -> Openings {
     // Octavia has its own list of clients, and connects from addresses of the subnet that it does not tell.
     let mut flows = bypassing(&flows(&listing.spec), |_| !listing.has_octavia());
     flows.retain(|flow| !is_balancer(&flow.to));
@@ -58,17 +85,15 @@ pub(crate) fn groups_of(seat: Option<&Seat>) -> Vec<String> {
     }
 }
 
-/// Absent for a rule that we could not have made.
-fn opening_of(listing: &Listing, rule: &Value) -> Option<Opening> {
+/// Absent for a rule with IPv6 or an address group.
+pub(crate) fn opening_of(listing: &Listing, rule: &Value) -> Option<Opening> {
     let from = match (rule.text("remote_group_id"), rule.text("remote_ip_prefix")) {
         _ if rule["ethertype"] != "IPv4" || rule["remote_address_group_id"].is_string() => {
             return None;
         }
         ("", "") => Peer::Range(Ipv4Net::default()),
         ("", range) => Peer::Range(range.parse().ok()?),
-        (id, _) => {
-            Peer::Group(listing.all(Kind::Firewall).find(|own| own.id == id)?.part.name.clone())
-        }
+        (id, _) => Peer::Group(listing.group_name(id)),
     };
     let protocol = match rule.text("protocol") {
         "6" => "tcp",

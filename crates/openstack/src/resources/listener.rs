@@ -23,10 +23,10 @@ const IDLE_MILLISECONDS: u32 = 3_600_000;
 /// What is missing is null.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Listener {
-    own: Value,
+    pub(crate) own: Value,
     pool: Value,
     monitor: Value,
-    members: Vec<Value>,
+    pub(crate) members: Vec<Value>,
 }
 
 #[derive(Debug)]

@@ -55,13 +55,17 @@ impl Listing {
         self.others(Kind::Port).filter(move |port| is_router_port(port) && is_in(port, subnet))
     }
 
+    /// Those that the subnet is attached to, as far as the project sees.
+    pub(crate) fn routers_of(&self, subnet: &str) -> impl Iterator<Item = &Value> {
+        let ids: Vec<_> = self.router_ports(subnet).map(|port| port.text("device_id")).collect();
+        self.anybodys(Kind::Router).filter(move |own| ids.contains(&own.text("id")))
+    }
+
     /// The addresses under which machines without a floating IP leave, as far as the project sees.
     pub(crate) fn router_addresses(&self, subnet: &str) -> Vec<&str> {
-        let is_attached = |router: &&Value| {
-            self.router_ports(subnet).any(|port| port["device_id"] == router["id"])
-        };
+        // Ours is about to be attached, if it is not.
         let ours = self.all(Kind::Router).map(|own| &own.fields);
-        let routers = ours.chain(self.others(Kind::Router).filter(is_attached));
+        let routers = ours.chain(self.routers_of(subnet));
         let addresses =
             routers.flat_map(|own| own["external_gateway_info"].list("external_fixed_ips"));
         addresses.map(|own| own.text("ip_address")).collect()

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use kubewright_cloud::crews::Berth;
 use kubewright_cloud::fields::Fields as _;
+use kubewright_plan::Refusal;
 use kubewright_plan::flows::shows_pod_addresses;
 use serde_json::{Value, json};
 
 use super::firewall::groups_of;
 use super::server::ADDRESS_KEY;
+use crate::Listing;
 use crate::lookups::pick;
 use crate::part::Kind;
 use crate::proposal::{Proposal, Stage};
@@ -70,13 +72,24 @@ fn groups<'a>(
         .filter(|part| proposal.wanted.contains(part))
         .map(|part| listing.id_of(&part))
         .collect();
-    for wanted in berth.settings.security_groups.iter().flatten().filter(|_| !listing.is_offline) {
-        let found = proposal.vet(pick("security group", wanted, listing.others(Kind::Firewall)));
-        ids.extend(found.map(|group| group.text("id")));
-    }
-    let is_controllers = |id: &&str| listing.of_controllers.iter().any(|own| own.id == *id);
-    ids.extend(port.texts("security_groups").filter(is_controllers));
+    ids.extend(
+        foreign_groups(listing, berth, port).into_iter().filter_map(|own| proposal.vet(own)),
+    );
     ids
+}
+
+/// The ids of the user's groups, and of those in which a controller has put the port.
+pub(crate) fn foreign_groups<'a>(
+    listing: &'a Listing,
+    berth: &Berth<'_>,
+    port: &'a Value,
+) -> Vec<Result<&'a str, Refusal>> {
+    let named = berth.settings.security_groups.iter().flatten().filter(|_| !listing.is_offline);
+    let named = named.map(|wanted| {
+        pick("security group", wanted, listing.others(Kind::Firewall)).map(|own| own.text("id"))
+    });
+    let is_controllers = |id: &&str| listing.of_controllers.iter().any(|own| own.id == *id);
+    named.chain(port.texts("security_groups").filter(is_controllers).map(Ok)).collect()
 }
 
 /// A floating IP for this port.

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use kubewright_cloud::crews::{API, INGRESS, seat_of};
+use kubewright_cloud::crews::seat_of;
 use kubewright_cloud::fields::{Fields as _, agrees, merged};
+use kubewright_cloud::fronts::Front;
 use kubewright_node::API_SERVER_PORT;
 use kubewright_plan::{Impact, Refusal, Seat, Verb};
 use kubewright_spec::Exposure;
@@ -20,34 +21,27 @@ use crate::proposal::{Proposal, Stage};
 const LONGEST_NAME: usize = 32;
 const WITHOUT_API: &str = "a load balancer in the public cloud would admit everybody, so the API has none: each control plane serves it on port 6443, and the kubeconfig has a context for each";
 
-struct Wish<'a> {
-    name: &'a str,
-    exposure: Exposure,
-    /// Its own port, and that of its backends.
-    ports: Vec<(u16, u16)>,
-    check: Value,
-    seats: &'a [Seat],
+/// Those that are made.
+pub(crate) fn fronts(listing: &Listing) -> Vec<Front> {
+    let mut all = Front::all(&listing.ways);
+    all.retain(|own| !own.is_api() || listing.balances_api());
+    all
 }
 
 pub(crate) fn propose(proposal: &mut Proposal<'_>) {
-    let ways = &proposal.listing.ways;
-    if proposal.listing.balances_api() {
-        let check = json!({"Protocol": "HTTPS", "Port": API_SERVER_PORT, "Path": "/readyz"});
-        let ports = vec![(ways.api_port, API_SERVER_PORT)];
-        balancer(
-            proposal,
-            &Wish { name: API, exposure: ways.api, ports, check, seats: &[Seat::ControlPlane] },
-        );
-    } else {
+    if !proposal.listing.balances_api() {
         proposal.warnings.insert(WITHOUT_API.to_owned());
     }
-    if let Some(exposure) = ways.ingress_balancer {
-        let check = json!({"Protocol": "TCP", "Port": ways.ingress_ports.first()});
-        let ports = ways.ingress_ports.iter().map(|&port| (port, port)).collect();
-        balancer(
-            proposal,
-            &Wish { name: INGRESS, exposure, ports, check, seats: &ways.ingress_seats },
-        );
+    for front in fronts(proposal.listing) {
+        balancer(proposal, &front);
+    }
+}
+
+fn check(wish: &Front) -> Value {
+    if wish.is_api() {
+        json!({"Protocol": "HTTPS", "Port": API_SERVER_PORT, "Path": "/readyz"})
+    } else {
+        json!({"Protocol": "TCP", "Port": wish.ports.first().map(|ports| ports.1)})
     }
 }
 
@@ -55,11 +49,26 @@ fn listener((own, backend): (u16, u16)) -> Value {
     json!({"LoadBalancerPort": own, "LoadBalancerProtocol": "TCP", "BackendPort": backend, "BackendProtocol": "TCP"})
 }
 
-/// It lies in one subnet, and serves every subregion from there.
-fn placement(listing: &Listing, wish: &Wish<'_>) -> Result<Value, Refusal> {
+/// The subregion in which a new one is made.
+pub(crate) fn home_zone(listing: &Listing) -> String {
     let crew =
         Crew { seat: Some(&Seat::ControlPlane), settings: &listing.spec.control_plane_settings() };
-    let zone = listing.zones_of(crew).into_iter().next().unwrap_or_default();
+    listing.zones_of(crew).into_iter().next().unwrap_or_default()
+}
+
+/// The id, which is empty in the public cloud.
+pub(crate) fn subnet_of(balancer: &Resource) -> &str {
+    balancer.fields["Subnets"][0].as_str().unwrap_or_default()
+}
+
+/// One of another type than its placement's is made again.
+pub(crate) fn is_of_type(listing: &Listing, balancer: &Resource, place: &Value) -> bool {
+    !listing.has_net() || balancer.fields["LoadBalancerType"] == place["LoadBalancerType"]
+}
+
+/// It lies in one subnet, and serves every subregion from there.
+pub(crate) fn placement(listing: &Listing, wish: &Front) -> Result<Value, Refusal> {
+    let zone = home_zone(listing);
     if !listing.has_net() {
         return Ok(json!({"SubregionNames": [zone]}));
     }
@@ -82,12 +91,10 @@ pub(crate) fn dismissal(balancer: &Resource, vms: &[&str]) -> Request {
     on(balancer, "UnlinkLoadBalancerBackendMachines", json!({"BackendVmIds": vms}))
 }
 
-fn balancer(proposal: &mut Proposal<'_>, wish: &Wish<'_>) {
+fn balancer(proposal: &mut Proposal<'_>, wish: &Front) {
     let (listing, part) = (proposal.listing, Kind::Balancer.named(wish.name));
     let Some(place) = proposal.vet(placement(listing, wish)) else { return };
-    let is_other_type = |own: &&Resource| {
-        listing.has_net() && own.fields["LoadBalancerType"] != place["LoadBalancerType"]
-    };
+    let is_other_type = |own: &&Resource| !is_of_type(listing, own, &place);
     if let Some(found) = listing.find(&part).filter(is_other_type).filter(|own| !own.is_going()) {
         let summary = part.summary(Verb::Delete, format!("it is not {}", wish.exposure));
         proposal.clear(found, summary.with_impact(Impact::Destructive));
@@ -123,7 +130,7 @@ fn balancer(proposal: &mut Proposal<'_>, wish: &Wish<'_>) {
     let timing =
         json!({"CheckInterval": 5, "Timeout": 4, "HealthyThreshold": 2, "UnhealthyThreshold": 2});
     let settings = [
-        ("HealthCheck", "health check", merged(wish.check.clone(), timing)),
+        ("HealthCheck", "health check", merged(check(wish), timing)),
         ("SecurityGroups", "security groups", place["SecurityGroups"].clone()),
     ];
     for (key, detail, wanted) in settings {
@@ -131,7 +138,7 @@ fn balancer(proposal: &mut Proposal<'_>, wish: &Wish<'_>) {
             mend(detail, on(found, "UpdateLoadBalancer", json!({key: wanted})));
         }
     }
-    backends(proposal, found, wish.seats);
+    backends(proposal, found, &wish.seats);
 }
 
 /// A node that is to leave serves until it has been drained.

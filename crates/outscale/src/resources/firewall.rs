@@ -14,60 +14,70 @@ use kubewright_spec::{NetworkPlugin, Source};
 use serde_json::{Value, json};
 
 use super::Change;
+use super::rules::{SHARED_BALANCERS, is_a_controllers, opening_of, rules_with_ids, single_rules};
 use super::tags::FILTERS_SUBNETS;
 use crate::Listing;
 use crate::api::{Request, request};
 use crate::part::{Kind, Resource};
 use crate::proposal::{Proposal, Stage};
 
-/// The group of all load balancers in the public cloud, and its account.
-const SHARED_BALANCERS: (&str, &str) = ("outscale-elb-sg", "outscale-elb");
+fn open(groups: &mut Openings, group: &str, from: Peer, protocol: &str, port: u16) {
+    let opening = Opening { from, protocol: protocol.to_owned(), ports: (port, port) };
+    groups.entry(group.to_owned()).or_default().insert(opening, "");
+}
 
-fn openings(proposal: &Proposal<'_>) -> Openings {
-    let listing = proposal.listing;
+/// Without the ovens'. `ways_out` are the public addresses under which the nodes' traffic leaves.
+pub(crate) fn steady_openings(listing: &Listing, ways_out: &[Ipv4Addr]) -> Openings {
     let mut flows = bypassing(&flows(&listing.spec), |party| {
         *party == Party::ApiBalancer && !listing.balances_api()
     });
     flows.retain(|flow| listing.has_net() || !is_balancer(&flow.to));
     let mut groups = openings::of(&flows, |party| match party {
         Party::Network => Some(vec![Peer::Range(listing.net_range())]),
-        Party::Egress => Some(ways_out(listing).map(|own| Peer::Range(own.into())).collect()),
+        Party::Egress => Some(ways_out.iter().map(|&own| Peer::Range(own.into())).collect()),
         _ => (!listing.has_net()).then(|| vec![Peer::Group(SHARED_BALANCERS.0.to_owned())]),
     });
     // A VM in the public cloud cannot enter a group later.
     for seat in Seat::all_of(&listing.spec) {
         groups.entry(seat.tag()).or_default();
     }
-    let mut open = |group: &str, from, protocol: &str, port| {
-        let opening = Opening { from, protocol: protocol.to_owned(), ports: (port, port) };
-        groups.entry(group.to_owned()).or_default().insert(opening, "");
-    };
     if listing.spec.network.plugin == NetworkPlugin::CloudRoutes {
         for from in [Peer::Group(NODES.to_owned()), Peer::Range(listing.spec.network.pods)] {
-            open(NODES, from, "icmp", 0);
+            open(&mut groups, NODES, from, "icmp", 0);
         }
     }
+    groups
+}
+
+fn openings(proposal: &Proposal<'_>) -> Openings {
+    let listing = proposal.listing;
+    let mut groups = steady_openings(listing, &ways_out(listing));
     if !proposal.jobs.is_empty() && listing.ways.makes_bastion {
-        open(OVENS, Peer::Group(BASTION.to_owned()), "tcp", SSH_PORT);
+        open(&mut groups, OVENS, Peer::Group(BASTION.to_owned()), "tcp", SSH_PORT);
     } else if !proposal.jobs.is_empty() {
         for source in &listing.spec.access.ssh.from {
             if let Source::Range(range) = source {
-                open(OVENS, Peer::Range(range.trunc()), "tcp", SSH_PORT);
+                open(&mut groups, OVENS, Peer::Range(range.trunc()), "tcp", SSH_PORT);
             }
         }
     }
     groups
 }
 
-/// The public addresses under which the nodes' own traffic leaves.
-fn ways_out(listing: &Listing) -> impl Iterator<Item = Ipv4Addr> {
+/// Those that exist.
+fn ways_out(listing: &Listing) -> Vec<Ipv4Addr> {
     let ours = listing
         .all(Kind::Address)
         .filter(|own| own.part.name != BASTION && !own.part.name.starts_with(&format!("{OVENS}.")));
-    let borrowed = listing.others(Kind::Nat).filter(|own| own.text("NetId") == listing.net_id());
-    let all =
-        ours.map(|own| &own.fields).chain(borrowed.flat_map(|own| own.fields.list("PublicIps")));
-    all.filter_map(|own| own.text("PublicIp").parse().ok())
+    let ours = ours.filter_map(|own| own.text("PublicIp").parse().ok());
+    ours.chain(borrowed_ways_out(listing)).collect()
+}
+
+/// The addresses of others' NAT services in the Net.
+pub(crate) fn borrowed_ways_out(listing: &Listing) -> impl Iterator<Item = Ipv4Addr> {
+    let nats = listing.others(Kind::Nat).filter(|own| own.text("NetId") == listing.net_id());
+    let addresses = nats.flat_map(|own| own.fields.list("PublicIps"));
+    addresses.filter_map(|own| own.text("PublicIp").parse().ok())
 }
 
 /// The names of the groups that a machine is in.
@@ -76,52 +86,6 @@ pub(crate) fn groups_of(name: &str, seat: Option<&Seat>) -> Vec<String> {
         Some(seat) => vec![NODES.to_owned(), seat.tag()],
         None => vec![if name == BASTION { BASTION } else { OVENS }.to_owned()],
     }
-}
-
-/// As a call takes a group that a listing has shown.
-fn member(listing: &Listing, found: &Value) -> Value {
-    if listing.has_net() || found["AccountId"] == listing.lookups.account {
-        return json!({"SecurityGroupId": found["SecurityGroupId"]});
-    }
-    json!({"AccountId": found["AccountId"], "SecurityGroupName": found["SecurityGroupName"]})
-}
-
-/// A listing merges rules. This gives one for each source, as a call takes it.
-pub(crate) fn single_rules(listing: &Listing, group: &Resource, key: &str) -> Vec<Value> {
-    let mut singles = Vec::new();
-    for rule in group.fields.list(key) {
-        let port = |key: &str| rule[key].as_i64().unwrap_or(-1);
-        let base = json!({"IpProtocol": rule["IpProtocol"], "FromPortRange": port("FromPortRange"), "ToPortRange": port("ToPortRange")});
-        let ranges = rule.texts("IpRanges").map(|own| json!({"IpRanges": [own]}));
-        let services = rule.texts("ServiceIds").map(|own| json!({"ServiceIds": [own]}));
-        let members = rule.list("SecurityGroupsMembers").iter();
-        let members = members.map(|own| json!({"SecurityGroupsMembers": [member(listing, own)]}));
-        singles.extend(
-            ranges.chain(services).chain(members).map(|source| merged(base.clone(), source)),
-        );
-    }
-    singles
-}
-
-/// The id of the group that a single rule admits, if it does.
-pub(crate) fn member_of(rule: &Value) -> &str {
-    rule["SecurityGroupsMembers"][0].text("SecurityGroupId")
-}
-
-/// Absent for a rule that we could not have made.
-fn opening_of(listing: &Listing, rule: &Value) -> Option<Opening> {
-    let from = if let Some(range) = rule["IpRanges"][0].as_str() {
-        Peer::Range(range.parse().or_else(|_| range.parse::<Ipv4Addr>().map(Ipv4Net::from)).ok()?)
-    } else if rule["SecurityGroupsMembers"][0]["SecurityGroupName"] == SHARED_BALANCERS.0 {
-        Peer::Group(SHARED_BALANCERS.0.to_owned())
-    } else {
-        Peer::Group(
-            listing.all(Kind::Firewall).find(|own| own.id == member_of(rule))?.part.name.clone(),
-        )
-    };
-    let port = |key| u16::try_from(rule.number(key).max(0)).ok();
-    let ports = (port("FromPortRange")?, port("ToPortRange")?);
-    Some(Opening { from, protocol: rule.text("IpProtocol").to_owned(), ports })
 }
 
 fn rule(listing: &Listing, Opening { from, protocol, ports }: &Opening) -> Value {
@@ -175,15 +139,14 @@ pub(crate) fn propose(proposal: &mut Proposal<'_>) {
 /// Leaves in `missing` what the group lacks.
 fn trim(proposal: &mut Proposal<'_>, group: &Resource, missing: &mut BTreeMap<Opening, &str>) {
     let (listing, part) = (proposal.listing, &group.part);
-    for own in single_rules(listing, group, "InboundRules") {
+    for (id, own) in rules_with_ids(listing, group, "InboundRules") {
         let opening = opening_of(listing, &own);
-        let is_a_controllers = part.name == NODES
-            && listing.of_controllers.iter().any(|other| other.id == member_of(&own));
         if opening.as_ref().and_then(|opening| missing.remove(opening)).is_none()
-            && !is_a_controllers
+            && !is_a_controllers(listing, group, &own)
         {
+            let what = opening.map_or_else(|| own.to_string(), |own| own.to_string());
             let detail =
-                format!("drop {}", opening.map_or_else(|| own.to_string(), |own| own.to_string()));
+                format!("drop {what} ({})", if id.is_empty() { group.id.as_str() } else { id });
             let change = Change::Calls(vec![rules_request("Delete", &group.id, "Inbound", &[own])]);
             proposal.add(
                 Stage::Trim,

@@ -6,6 +6,7 @@ pub(crate) mod image;
 pub(crate) mod launch;
 pub(crate) mod network;
 pub(crate) mod routes;
+pub(crate) mod rules;
 pub(crate) mod tags;
 pub(crate) mod vm;
 

@@ -7,7 +7,7 @@ use kubewright_cloud::checks::overlap;
 use kubewright_cloud::crews::NODES;
 use kubewright_cloud::fields::Fields as _;
 use kubewright_cloud::refusal;
-use kubewright_plan::{Refusal, Seat};
+use kubewright_plan::Refusal;
 use serde_json::json;
 
 use super::routes;
@@ -21,18 +21,23 @@ const PUBLIC: &str = "public";
 /// The Net is cut into sixteen subnets.
 const SUBNET_BITS: u8 = 4;
 
-struct Subnet {
-    zone: String,
-    is_public: bool,
+pub(crate) struct Subnet {
+    pub(crate) zone: String,
+    pub(crate) is_public: bool,
     range: Option<Ipv4Net>,
 }
 
-fn subnets(proposal: &Proposal<'_>) -> BTreeMap<String, Subnet> {
-    let (listing, mut subnets) = (proposal.listing, BTreeMap::new());
-    let steady =
-        proposal.crews.iter().map(|(seat, settings)| Crew { seat: seat.as_ref(), settings });
-    let ovens = proposal.jobs.iter().map(|job| Crew { seat: None, settings: &job.settings });
-    for crew in steady.chain(ovens) {
+/// The name of the public IP of a subregion's NAT service.
+pub(crate) fn nat_address(zone: &str) -> String {
+    format!("nat.{zone}")
+}
+
+pub(crate) fn subnets<'a>(
+    listing: &Listing,
+    crews: impl Iterator<Item = Crew<'a>>,
+) -> BTreeMap<String, Subnet> {
+    let mut subnets = BTreeMap::new();
+    for crew in crews {
         let (is_public, range) = (listing.is_public(crew), listing.own_range(crew));
         for zone in listing.zones_of(crew) {
             // For NAT and load balancers.
@@ -40,8 +45,7 @@ fn subnets(proposal: &Proposal<'_>) -> BTreeMap<String, Subnet> {
                 subnet_name(true, &zone),
                 Subnet { zone: zone.clone(), is_public: true, range: None },
             );
-            let name =
-                range.map_or_else(|| subnet_name(is_public, &zone), |_| Seat::ControlPlane.tag());
+            let name = listing.subnet_part(crew, &zone);
             subnets.insert(name, Subnet { zone, is_public, range });
         }
     }
@@ -70,9 +74,34 @@ fn free_range(net: Ipv4Net, taken: &[Ipv4Net]) -> Result<Ipv4Net, Refusal> {
     })
 }
 
+/// One for each subnet, in their order.
+pub(crate) fn ranges(
+    listing: &Listing,
+    subnets: &BTreeMap<String, Subnet>,
+) -> Vec<Result<Ipv4Net, Refusal>> {
+    let in_net = listing.anybodys(Kind::Subnet).filter(|own| own.text("NetId") == listing.net_id());
+    let mut taken: Vec<Ipv4Net> = in_net
+        .filter_map(|own| own.text("IpRange").parse().ok())
+        .chain(listing.spec.control_plane.subnet)
+        .collect();
+    let mut ranges = Vec::new();
+    for (name, subnet) in subnets {
+        let found = listing.find(&Kind::Subnet.named(name));
+        let known = found.and_then(|own| own.text("IpRange").parse().ok()).or(subnet.range);
+        let range = known.map_or_else(|| free_range(listing.net_range(), &taken), Ok);
+        taken.extend(range.as_ref().ok().copied());
+        ranges.push(range);
+    }
+    ranges
+}
+
 pub(crate) fn propose(proposal: &mut Proposal<'_>) {
     let listing = proposal.listing;
-    let (net, range, subnets) = (listing.net_id(), listing.net_range(), subnets(proposal));
+    let steady =
+        proposal.crews.iter().map(|(seat, settings)| Crew { seat: seat.as_ref(), settings });
+    let ovens = proposal.jobs.iter().map(|job| Crew { seat: None, settings: &job.settings });
+    let (net, range) = (listing.net_id(), listing.net_range());
+    let subnets = subnets(listing, steady.chain(ovens));
     proposal.ensure(
         Stage::Base,
         &Kind::Net.named(NODES),
@@ -92,18 +121,11 @@ pub(crate) fn propose(proposal: &mut Proposal<'_>) {
     }
     table(proposal, Stage::Links, PUBLIC, ("GatewayId", listing.id_of(&gateway)));
 
-    let in_net = listing.anybodys(Kind::Subnet).filter(|own| own.text("NetId") == net);
-    let mut taken: Vec<_> = in_net
-        .filter_map(|own| own.text("IpRange").parse().ok())
-        .chain(listing.spec.control_plane.subnet)
-        .collect();
-    for (name, Subnet { zone, is_public, range: given }) in &subnets {
+    for ((name, Subnet { zone, is_public, .. }), own) in
+        subnets.iter().zip(ranges(listing, &subnets))
+    {
         let part = Kind::Subnet.named(name);
-        let known = listing.find(&part).and_then(|own| own.text("IpRange").parse().ok()).or(*given);
-        let Some(own) = proposal.vet(known.map_or_else(|| free_range(range, &taken), Ok)) else {
-            continue;
-        };
-        taken.push(own);
+        let Some(own) = proposal.vet(own) else { continue };
         let body = json!({"NetId": net, "IpRange": own, "SubregionName": zone});
         proposal.ensure(Stage::Subnets, &part, format!("{own}, {zone}"), body);
         let table = if *is_public { PUBLIC.to_owned() } else { subnet_name(false, zone) };
@@ -112,7 +134,7 @@ pub(crate) fn propose(proposal: &mut Proposal<'_>) {
     let private: BTreeSet<_> =
         subnets.values().filter(|own| !own.is_public).map(|own| &own.zone).collect();
     for zone in private {
-        let (address, nat) = (Kind::Address.named(format!("nat.{zone}")), Kind::Nat.named(zone));
+        let (address, nat) = (Kind::Address.named(nat_address(zone)), Kind::Nat.named(zone));
         proposal.ensure(Stage::Base, &address, "", json!({}));
         let subnet = listing.id_of(&Kind::Subnet.named(subnet_name(true, zone)));
         proposal.ensure(

@@ -51,16 +51,26 @@ fn deletion(table: &Resource, range: Ipv4Net) -> Request {
 }
 
 impl Listing {
-    /// Ours, and those of the borrowed subnets.
-    fn tables_of_nodes(&self) -> Vec<&Resource> {
+    /// The one that it is linked to, or else the Net's main one.
+    fn table_of(&self, subnet: &str) -> Option<&Resource> {
         let is_main = |table: &&Resource| {
             table.text("NetId") == self.net_id()
                 && table.fields.list("LinkRouteTables").iter().any(|own| own["Main"] == true)
         };
-        let main = self.others(Kind::RouteTable).find(is_main);
+        let linked = self.link_of(subnet).map(|(table, _)| table);
+        linked.or_else(|| self.others(Kind::RouteTable).find(is_main))
+    }
+
+    /// Absent if it leads nowhere.
+    pub(crate) fn default_route(&self, subnet: &str) -> Option<&Value> {
+        route_to(self.table_of(subnet)?, Ipv4Net::default())
+            .filter(|own| own["State"] != "blackhole")
+    }
+
+    /// Ours, and those of the borrowed subnets.
+    fn tables_of_nodes(&self) -> Vec<&Resource> {
         let subnets = self.borrowed_subnets(false).chain(self.borrowed_subnets(true));
-        let borrowed =
-            subnets.filter_map(|own| self.link_of(&own.id).map(|(table, _)| table).or(main));
+        let borrowed = subnets.filter_map(|own| self.table_of(&own.id));
         let all: BTreeMap<_, _> =
             self.all(Kind::RouteTable).chain(borrowed).map(|own| (&own.id, own)).collect();
         all.into_values().collect()
