@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 
 use kubewright_exposure::{
-    Cell, Finding, Interface, Map, Role, Trace, View, findings, is_placeholder,
+    Cell, Finding, Machine, Map, Role, Trace, View, findings, is_placeholder,
 };
 use kubewright_spec::ClusterName;
 use serde::Serialize;
@@ -19,15 +19,13 @@ pub(crate) struct ExposureReport<'a> {
     findings: Vec<Finding>,
     caveats: &'a [String],
     machines: Vec<Addresses<'a>>,
-    balancers: Vec<Addresses<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Addresses<'a> {
     name: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    role: Option<Role>,
+    role: Role,
     address: Option<Ipv4Addr>,
     public_address: Option<Ipv4Addr>,
 }
@@ -37,11 +35,11 @@ impl<'a> ExposureReport<'a> {
         let real = |address: Option<Ipv4Addr>| {
             address.filter(|own| view == View::Live && !is_placeholder(*own))
         };
-        let addresses = |name: &'a String, role, own: &Interface| Addresses {
+        let addresses = |Machine { name, role, interface, .. }: &'a Machine| Addresses {
             name,
-            role,
-            address: real(Some(own.address)),
-            public_address: real(own.public_address),
+            role: *role,
+            address: real(Some(interface.address)),
+            public_address: real(interface.public_address),
         };
         Self {
             name,
@@ -49,16 +47,7 @@ impl<'a> ExposureReport<'a> {
             reach: kubewright_exposure::table(map),
             findings: findings(map),
             caveats: &map.caveats,
-            machines: map
-                .machines
-                .iter()
-                .map(|own| addresses(&own.name, Some(own.role), &own.interface))
-                .collect(),
-            balancers: map
-                .balancers
-                .iter()
-                .map(|own| addresses(&own.name, None, &own.interface))
-                .collect(),
+            machines: map.machines.iter().map(addresses).collect(),
         }
     }
 

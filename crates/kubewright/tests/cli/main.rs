@@ -3,6 +3,7 @@
 mod addons;
 #[cfg(feature = "aws")]
 mod aws;
+mod exposure;
 mod files;
 mod hosts;
 mod plans;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Site;
 use crate::{
-    assert_contains, assert_page_is_served, assert_settled, copy_chart, stage,
+    assert_contains, assert_page_is_served, assert_settled, copy_chart, exposure, stage,
     start_web_and_client, text,
 };
 
@@ -42,6 +42,7 @@ fn a_cluster_comes_up_grows_and_has_a_control_plane_replaced() {
         nodes_are_as_the_cloud_and_the_file_say(site);
         no_host_key_is_the_one_in_the_user_data(site);
         only_what_is_asked_for_can_be_reached(site);
+        exposure::assert_agrees(user, |name, script| site.project.on(&site.id(name), script), |from, to, port| site.project.probe(from, to, port));
         the_controllers_credential_logs_in(site);
         pods_cannot_reach_the_metadata_service(site);
     });

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Site, example};
 use crate::{
-    assert_contains, assert_page_is_served, assert_settled, set_keys_with_bundle, stage,
+    assert_contains, assert_page_is_served, assert_settled, exposure, set_keys_with_bundle, stage,
     start_web_and_client, text,
 };
 
@@ -40,6 +40,7 @@ fn nodes_boot_from_a_baked_image_and_pods_follow_the_clouds_routes() {
         start_web_and_client(user, [Some("workers-2"), Some("control-plane-1")]);
         packets_follow_only_the_routes(site);
         only_what_is_asked_for_can_be_reached(site);
+        exposure::assert_agrees(user, |name, script| site.account.on(&site.id(name), script), |from, to, port| site.account.probe(from, to, port));
     });
     stage("a new worker", || {
         let (images, old) = (site.images(), site.id("workers-1"));
