@@ -11,7 +11,8 @@ fn with_rule(rule: &str) -> User {
 #[test]
 fn the_examples_tables_show_what_their_files_ask_for() {
     let private = include_str!("../../../../examples/outscale-private.yaml");
-    let tables = [OPENSTACK, private].map(|file| User::with_file(file).run("exposure --offline", 0).stdout);
+    let tables =
+        [OPENSTACK, private].map(|file| User::with_file(file).run("exposure --offline", 0).stdout);
     insta::assert_snapshot!(tables.join("\n"));
 }
 
@@ -24,9 +25,13 @@ fn one_connection_is_followed_or_its_blocks_are_named() {
         "workers-1 --to control-plane:2379",
         "control-plane --to pool:workers:8472/UDP",
     ];
-    let answers = questions.map(|words| user.run(&format!("exposure --offline --from {words}"), 0).stdout);
+    let answers =
+        questions.map(|words| user.run(&format!("exposure --offline --from {words}"), 0).stdout);
     insta::assert_snapshot!(answers.join("\n"));
-    user.fails("exposure --offline --from moon --to workers:1", &["no machine, pool or role `moon`"]);
+    user.fails(
+        "exposure --offline --from moon --to workers:1",
+        &["no machine, pool or role `moon`"],
+    );
     user.fails("exposure --offline --from internet --to workers:70000", &["is not NODE:PORT"]);
     User::with_file(FILE).fails("exposure", &["the local provider has no security groups"]);
 }

@@ -7,7 +7,9 @@ use kubewright_lab::eventually;
 use serde_json::{Value, json};
 
 use super::{Site, text};
-use crate::{assert_contains, assert_page_is_served, assert_settled, exposure, stage, start_web_and_client};
+use crate::{
+    assert_contains, assert_page_is_served, assert_settled, exposure, stage, start_web_and_client,
+};
 
 const CONTROL_PLANE: &str = "control-plane";
 const POOL: &str = "pool-web";
@@ -53,7 +55,11 @@ fn a_cluster_comes_up_and_heals_with_no_command_running() {
         let workers = site.ids(POOL);
         start_web_and_client(user, [Some(&workers[0]), Some(&workers[1])]);
         only_what_is_asked_for_can_be_reached(site);
-        exposure::assert_agrees(user, |id, script| site.aws.on(id, script), |from, to, port| site.aws.probe(from, to, port));
+        exposure::assert_agrees(
+            user,
+            |id, script| site.aws.on(id, script),
+            |from, to, port| site.aws.probe(from, to, port),
+        );
         a_worker_can_read_the_token_and_no_key_or_backup(site);
     });
     stage("healing", || {

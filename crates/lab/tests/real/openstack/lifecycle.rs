@@ -42,7 +42,11 @@ fn a_cluster_comes_up_grows_and_has_a_control_plane_replaced() {
         nodes_are_as_the_cloud_and_the_file_say(site);
         no_host_key_is_the_one_in_the_user_data(site);
         only_what_is_asked_for_can_be_reached(site);
-        exposure::assert_agrees(user, |name, script| site.project.on(&site.id(name), script), |from, to, port| site.project.probe(from, to, port));
+        exposure::assert_agrees(
+            user,
+            |name, script| site.project.on(&site.id(name), script),
+            |from, to, port| site.project.probe(from, to, port),
+        );
         the_controllers_credential_logs_in(site);
         pods_cannot_reach_the_metadata_service(site);
     });

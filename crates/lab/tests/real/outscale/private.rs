@@ -40,7 +40,11 @@ fn nodes_boot_from_a_baked_image_and_pods_follow_the_clouds_routes() {
         start_web_and_client(user, [Some("workers-2"), Some("control-plane-1")]);
         packets_follow_only_the_routes(site);
         only_what_is_asked_for_can_be_reached(site);
-        exposure::assert_agrees(user, |name, script| site.account.on(&site.id(name), script), |from, to, port| site.account.probe(from, to, port));
+        exposure::assert_agrees(
+            user,
+            |name, script| site.account.on(&site.id(name), script),
+            |from, to, port| site.account.probe(from, to, port),
+        );
     });
     stage("a new worker", || {
         let (images, old) = (site.images(), site.id("workers-1"));
