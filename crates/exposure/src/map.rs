@@ -161,8 +161,12 @@ impl Map {
     }
 
     pub(crate) fn describe(&self, group: &Group, rule: &Rule) -> String {
-        let protocol =
-            rule.protocol.map_or_else(|| "any protocol".to_owned(), |own| own.to_string());
+        let ports = Ports::from(rule.ports);
+        let traffic = match rule.protocol {
+            Some(protocol) => format!("{protocol} {ports}"),
+            None if rule.ports == Rule::ALLOW_ALL.ports => "everything".to_owned(),
+            None => format!("tcp and udp {ports}"),
+        };
         let peer = match rule.peer {
             Peer::Range(range) if is_placeholder(range.addr()) => {
                 "the cluster's own address".to_owned()
@@ -172,6 +176,6 @@ impl Map {
         };
         let name =
             rule.id.as_ref().map_or_else(|| "a rule".to_owned(), |id| format!("the rule {id}"));
-        format!("{name} of {} ({protocol} {}, {peer})", group.name, Ports::from(rule.ports))
+        format!("{name} of {} ({traffic}, {peer})", group.name)
     }
 }

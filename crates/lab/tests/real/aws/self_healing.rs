@@ -61,6 +61,7 @@ fn a_cluster_comes_up_and_heals_with_no_command_running() {
             |from, to, port| site.aws.probe(from, to, port),
         );
         a_worker_can_read_the_token_and_no_key_or_backup(site);
+        the_report_shows_the_live_cluster(site);
     });
     stage("healing", || {
         let (control_planes, workers) = (site.ids(CONTROL_PLANE), site.ids(POOL));
@@ -120,6 +121,17 @@ fn a_plan_is_cheap(site: &Site) {
     let calls: Vec<Call> =
         site.aws.take_calls().into_iter().filter(|call| call.caller == "operator").collect();
     assert!(calls.len() <= 45, "{calls:#?}");
+}
+
+fn the_report_shows_the_live_cluster(site: &Site) {
+    site.user.kubewright("report --out page.html").output();
+    let page = std::fs::read_to_string(site.user.path("page.html")).expect("it was written");
+    let bastion = text(&site.instances("bastion")[0]["PublicIpAddress"]);
+    for part in ["5 of 5 nodes ready", "3 of 3 members healthy", "apiserver", "every 30s", &bastion]
+    {
+        assert_contains(&page, part);
+    }
+    assert!(!page.contains("PRIVATE KEY") && !page.contains("AGE-SECRET-KEY"));
 }
 
 fn only_what_is_asked_for_can_be_reached(site: &Site) {
