@@ -36,7 +36,8 @@ fn a_folder_of_manifests_is_read_as_people_keep_it() {
 #[test]
 fn a_bad_manifest_is_named_and_its_text_is_not_quoted() {
     let large = format!("{MAP}# {}", "x".repeat(8 << 20));
-    let cases: [(&[u8], _); 5] = [
+    let cases: [(&[u8], _); 6] = [
+        (b"\n", "k8s/b.yaml is empty"),
         (b"kind: Secret\nstringData: {a: hunter2\n", "k8s/b.yaml, line"),
         (b"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n", "`metadata.name`"),
         (MAP.as_bytes(), "ConfigMap menu is defined twice, in k8s/a.yaml and k8s/b.yaml"),

@@ -42,6 +42,11 @@ pub(super) fn read(reader: &mut Reader<'_>) -> Vec<Object> {
 
 fn objects_in(reader: &mut Reader<'_>, key: &KeyPath, path: &Path, bytes: &[u8]) -> Vec<Object> {
     let Some(text) = reader.decode(key, path, bytes) else { return Vec::new() };
+    // A failed export leaves one, and all that the file had would be deleted.
+    if text.trim().is_empty() {
+        let hint = "if that is meant, delete the file or write a comment in it";
+        reader.refuse(key, format!("{} is empty", path.display()), hint);
+    }
     let documents = read_manifests(&text).unwrap_or_else(|problem| {
         let message = format!("{}, line {}: {}", path.display(), problem.line, problem.message);
         reader.refuse(key, message, problem.hint);

@@ -170,6 +170,10 @@ CINDER: Sections = {
         "enabled_backends": "fake",
         "image_conversion_dir": STATE / "cinder",
         "allow_availability_zone_fallback": True,
+        # The scheduler can miss the backend's first report, and would fail volumes for a minute.
+        "backend_stats_polling_interval": 10,
+        "periodic_interval": 10,
+        "periodic_fuzzy_delay": 0,
         "quota_volumes": 100,
         "quota_gigabytes": 10000,
     },
