@@ -157,7 +157,7 @@ impl Listing {
                 .call(&Service::Compute.get(&format!("servers/{id}")))
                 .await
                 .unless(&[404])?
-                .is_some()
+                .is_some_and(|found| !has_ended(&found["server"]))
             {
                 let failure = Failure::transient(format!(
                     "Nova does not list the server {id}, which has one of our ports"
@@ -179,6 +179,9 @@ impl Listing {
     }
 
     fn sort_in(&mut self, kind: Kind, fields: Value, wanted: &BTreeSet<String>) {
+        if has_ended(&fields) {
+            return;
+        }
         let (names, has_id) = (&self.names, self.record.is_some());
         let name = match mark_on(&fields).filter(|_| kind != Kind::Volume) {
             Some(mark) if mark.id == names.id.as_str() => Some(mark.part),
@@ -266,4 +269,30 @@ fn precedence(twin: &Resource) -> (bool, String, String) {
         .any(|key| !fields.text(key).is_empty())
         || ["subnets", "listeners", "members"].iter().any(|key| !fields.list(key).is_empty());
     (!is_used, [fields.text("created_at"), fields.text("created")].concat(), twin.id.clone())
+}
+
+/// Nova lists a server for a moment after it has deleted it.
+fn has_ended(fields: &Value) -> bool {
+    fields["status"] == "DELETED" || fields["provisioning_status"] == "DELETED"
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_server_that_nova_has_deleted_and_still_lists_is_gone() {
+        let file = kubewright_spec::parse(include_bytes!("../../../examples/openstack.yaml"));
+        let mut listing = Listing::offline(&file.unwrap().spec);
+        listing.names.id = ClusterId::new("ours");
+        for (name, status) in [("workers-1", "DELETED"), ("workers-2", "ACTIVE")] {
+            let metadata = json!({kubewright_cloud::OWNER_KEY: listing.names.mark(name)});
+            let fields = json!({"id": name, "status": status, "metadata": metadata});
+            listing.sort_in(Kind::Server, fields, &BTreeSet::new());
+        }
+        let servers: Vec<_> = listing.all(Kind::Server).map(|own| own.id.as_str()).collect();
+        assert_eq!(servers, ["workers-2"]);
+    }
 }
