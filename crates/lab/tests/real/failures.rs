@@ -9,7 +9,7 @@ fn keys(setting: &str) -> String {
 }
 
 #[test]
-fn a_node_that_fails_says_why_and_a_mended_file_converges() {
+fn soak_a_node_that_fails_says_why_and_a_mended_file_converges() {
     let cluster = &Cluster::new("failing", &keys(""));
     let cases = [
         ("kubelet: {config: {maxPodz: 5}}", r#"unknown field "maxPodz""#),
