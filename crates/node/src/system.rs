@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::{Deserialize, Serialize};
 
 use crate::{ClusterId, Digest, NodeName, Secret};
@@ -101,6 +102,13 @@ pub struct Registry {
 pub struct Login {
     pub username: String,
     pub password: Secret,
+}
+
+impl Login {
+    /// As a registry's clients take it under `auth`.
+    pub fn encoded(&self) -> String {
+        BASE64_STANDARD.encode(format!("{}:{}", self.username, self.password.expose()))
+    }
 }
 
 /// One version of a hook.

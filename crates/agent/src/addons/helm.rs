@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine as _};
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::DeleteParams;
 use kube::{Api, Client};
@@ -52,8 +51,7 @@ fn registry_logins(config: &NodeConfig) -> String {
     let registries = config.system.iter().flat_map(|system| &system.registries);
     let logins = registries.filter_map(|(host, registry)| {
         let login = registry.login.as_ref().filter(|_| registry.mirror.is_none())?;
-        let pair = format!("{}:{}", login.username, login.password.expose());
-        Some((host.clone(), json!({"auth": BASE64_STANDARD.encode(pair)})))
+        Some((host.clone(), json!({"auth": login.encoded()})))
     });
     json!({"auths": logins.collect::<Map<_, _>>()}).to_string()
 }

@@ -3,7 +3,6 @@
 use std::fmt::Write as _;
 
 use anyhow::{Context as _, Result};
-use base64::prelude::{BASE64_STANDARD, Engine as _};
 use kubewright_node::{HostKind, HttpProxy, NodeConfig, System};
 use reqwest::Url;
 use serde_json::{Map, Value, json};
@@ -67,9 +66,7 @@ fn containerd(host: HostKind, system: &System) -> Result<Value> {
             None => name.clone(),
         };
         // Encoded, because containerd 1.7 cannot read every form of string that TOML has.
-        let pair =
-            BASE64_STANDARD.encode(format!("{}:{}", login.username, login.password.expose()));
-        logins.insert(server, json!({"auth": {"auth": pair}}));
+        logins.insert(server, json!({"auth": {"auth": login.encoded()}}));
     }
     Ok(json!({"version": 2, "plugins": {"io.containerd.grpc.v1.cri": {
         "sandbox_image": system.sandbox_image,
@@ -125,6 +122,7 @@ fn environment_file(variables: &[(&str, String)]) -> String {
 
 #[cfg(test)]
 mod tests {
+    use base64::prelude::{BASE64_STANDARD, Engine as _};
     use kubewright_node::{Login, Registry, Secret};
 
     use super::*;

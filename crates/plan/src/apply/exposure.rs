@@ -36,10 +36,10 @@ impl<I: Infrastructure> Planner<'_, I> {
     /// `replace` changes no rule. A restore is not held up by one that is too wide.
     pub(super) fn check_exposure(&mut self) {
         let (intent, infrastructure) = (self.intent, &self.inventory.infrastructure);
-        let Some(planned) = infrastructure.network_map(View::Planned) else { return };
         if self.is_replacing() {
             return;
         }
+        let Some(planned) = infrastructure.network_map(View::Planned) else { return };
         for blocked in unmet(&planned, &needs(&intent.spec)) {
             self.draft.refuse(Refusal::Blocked(blocked));
         }

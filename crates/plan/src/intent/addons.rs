@@ -90,6 +90,16 @@ fn is_of_chart(name: &str, _is_folder: bool) -> bool {
     ![".git", ".DS_Store"].contains(&name) && !name.starts_with("._")
 }
 
+/// Helm takes a registry only as part of the chart's name.
+fn located(repository: Option<String>, chart: &str) -> (Option<String>, String) {
+    match repository {
+        Some(url) if url.starts_with("oci://") => {
+            (None, format!("{}/{chart}", url.trim_end_matches('/')))
+        }
+        other => (other, chart.to_owned()),
+    }
+}
+
 fn source(
     reader: &mut Reader<'_>,
     key: &KeyPath,
@@ -97,11 +107,7 @@ fn source(
     repository: Option<&String>,
     version: Option<&String>,
 ) -> ChartSource {
-    let (mut chart, mut repository) = (chart.to_owned(), repository.cloned());
-    // Helm takes a registry only as part of the chart's name.
-    if let Some(registry) = repository.take_if(|url| url.starts_with("oci://")) {
-        chart = format!("{}/{chart}", registry.trim_end_matches('/'));
-    }
+    let (repository, chart) = located(repository.cloned(), chart);
     if let Some((_, address)) = repository.as_ref().unwrap_or(&chart).split_once("://") {
         if address.split('/').next().is_some_and(|host| host.contains('@')) {
             let hint = "use an OCI registry, with its login under `nodeDefaults.registries`";
@@ -149,10 +155,7 @@ impl Addons {
             None => {
                 let name = recipe.chart.rsplit('/').next().unwrap_or_default();
                 let (repository, chart) = match given.repository {
-                    Some(url) if url.starts_with("oci://") => {
-                        (None, format!("{}/{name}", url.trim_end_matches('/')))
-                    }
-                    Some(url) => (Some(url), name.to_owned()),
+                    Some(url) => located(Some(url), name),
                     None => (recipe.repository.map(str::to_owned), recipe.chart.to_owned()),
                 };
                 let version = given.version.or(Some(recipe.version.to_owned()));
