@@ -14,7 +14,10 @@ fn intent(kubernetes: &str) -> Result<Intent, Vec<String>> {
     let text = format!("{head}\nkubernetes:\n  version: 1.34.3\n{kubernetes}");
     let file = kubewright_spec::parse(text.as_bytes()).expect("the file is valid");
     let keys = Capabilities { meaningless: &["NODE.machine"], ..Capabilities::default() };
-    let read = |_: &Path| Ok(b"contents".to_vec());
+    let read = |path: &Path| match path.to_str() {
+        Some("windows.yaml") => Ok("\u{feff}kind: Policy\r\n".into()),
+        _ => Ok(b"contents".to_vec()),
+    };
     Intent::new(&file, &keys, &Inputs { file: &read, ..Inputs::default() })
         .map_err(|problems| problems.into_iter().map(|problem| problem.message).collect())
 }
@@ -75,6 +78,12 @@ fn a_key_that_would_have_no_effect_or_break_the_cluster_is_refused() {
 fn a_flag_of_kube_proxy_reaches_its_configuration_file() {
     let node = first_node("  kubeProxy: {extraArgs: {conntrack-min: 7}}");
     assert_eq!(node.control_plane.unwrap().kube_proxy.config["conntrack"]["min"], 7);
+}
+
+#[test]
+fn an_audit_policy_from_windows_is_the_same_policy() {
+    let node = first_node("  auditLog: {policy: windows.yaml}");
+    assert_eq!(node.control_plane.unwrap().audit.policy.unwrap(), "kind: Policy\n");
 }
 
 #[test]

@@ -99,16 +99,7 @@ pub(super) fn control_plane(reader: &mut Reader<'_>, provider: &Capabilities) ->
 fn audit(reader: &mut Reader<'_>) -> Audit {
     let log = &reader.file.spec.kubernetes.audit_log;
     let key = KeyPath::from(["kubernetes", "auditLog", "policy"]);
-    let policy = log.policy.as_ref().map(|path| {
-        String::from_utf8(reader.contents(&key, path)).unwrap_or_else(|_| {
-            reader.refuse(
-                &key,
-                format!("{} is not UTF-8 text", path.display()),
-                "save it as UTF-8",
-            );
-            String::new()
-        })
-    });
+    let policy = log.policy.as_ref().and_then(|path| reader.text(&key, path));
     Audit { policy, max_age_days: log.max_age_days() }
 }
 
