@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context as _, Result};
 
 use crate::commands::{Run as _, cargo, program};
-use crate::{WHOLE, WITHOUT_CLOUDS, build, target, tools};
+use crate::{WHOLE, build, target, tools};
 
 const OPENTOFU: &str = "1.11.5";
 const AWS_PROVIDER: &str = "6.46.0";
@@ -22,18 +22,18 @@ pub(crate) fn scale() -> Result<()> {
 
 pub(crate) fn bootstrap() -> Result<()> {
     tools::prepare_for_clusters()?;
-    part("bootstrap", WITHOUT_CLOUDS)?.run()
+    part("bootstrap")?.run()
 }
 
 pub(crate) fn plan() -> Result<()> {
     let target = target()?;
     let (path, opentofu) = (tools::prepare_for_plans(&target)?, install_opentofu(&target)?);
-    part("plan", WHOLE)?.env("PATH", path).env("KUBEWRIGHT_OPENTOFU", opentofu).run()
+    part("plan")?.env("PATH", path).env("KUBEWRIGHT_OPENTOFU", opentofu).run()
 }
 
-fn part(name: &str, options: &str) -> Result<Command> {
+fn part(name: &str) -> Result<Command> {
     let mut bench = cargo(&format!("run --package kubewright-lab --bin bench {name}"));
-    bench.env("KUBEWRIGHT_BIN", build(options)?);
+    bench.env("KUBEWRIGHT_BIN", build(WHOLE)?);
     Ok(bench)
 }
 
