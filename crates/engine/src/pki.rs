@@ -60,7 +60,7 @@ fn authority(name: &str, now: Timestamp) -> Result<Authority, Error> {
     })
 }
 
-pub fn cluster_keys(now: Timestamp) -> Result<ClusterKeys, Error> {
+pub(crate) fn cluster_keys(now: Timestamp) -> Result<ClusterKeys, Error> {
     let service_accounts = key_pair()?;
     Ok(ClusterKeys {
         kubernetes: authority("kubernetes", now)?,

@@ -8,7 +8,7 @@ use kubewright_node::{BackupEntry, BackupLog, Certificate, Fact, NodeName, Phase
 use kubewright_spec::{NetworkPlugin, Spec};
 use serde::Serialize;
 
-use crate::{Formation, Infrastructure, Inventory, Record, Seat, no_network_policy};
+use crate::{Formation, Infrastructure, Inventory, Record, Refusal, Seat, no_network_policy};
 
 /// The agent renews earlier than this, so a warning means that it could not.
 const LEAF_WARNING: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -210,11 +210,9 @@ fn node_problem<I: Infrastructure>(
     }
 }
 
-/// Under an alarm no member is healthy, though the quorum and all data may be there.
-fn etcd_problem<I>(etcd: &EtcdHealth, inventory: &Inventory<I>) -> Option<String> {
-    let members = inventory.reports.values().filter_map(|report| report.present()?.etcd());
-    match members.flat_map(|member| &member.alarms).min() {
-        Some(alarm) => Some(format!("etcd takes no writes until its alarm {alarm} is disarmed")),
+fn etcd_problem<I: Infrastructure>(etcd: &EtcdHealth, inventory: &Inventory<I>) -> Option<String> {
+    match inventory.etcd_alarm() {
+        Some(alarm) => Some(Refusal::EtcdAlarm(alarm.clone()).to_string()),
         None => (!etcd.quorum).then(|| "etcd has no quorum".to_owned()),
     }
 }

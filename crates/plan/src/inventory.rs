@@ -220,6 +220,12 @@ impl<I: Infrastructure> Inventory<I> {
         &healthy & &self.membership(etcd).unwrap_or_default().voters
     }
 
+    /// Under an alarm no member is healthy, though the quorum and all data may be there.
+    pub(crate) fn etcd_alarm(&self) -> Option<&String> {
+        let members = self.reports.values().filter_map(|report| report.present()?.etcd());
+        members.flat_map(|member| &member.alarms).min()
+    }
+
     pub fn survey(&self) -> Option<&ClusterReport> {
         self.cluster.present().map(|(_, survey)| survey)
     }

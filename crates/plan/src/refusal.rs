@@ -38,6 +38,8 @@ pub enum Refusal {
     QuorumLost { lost: usize, members: usize },
     #[error("etcd has no quorum, or no API server answers")]
     NoQuorum,
+    #[error("etcd takes no writes until its alarm {0} is disarmed")]
+    EtcdAlarm(String),
     #[error("{0} is the only control plane, and there is no machine to stand in for it")]
     LastControlPlane(NodeName),
     #[error("{0} answers, so it is not gone")]
@@ -118,6 +120,9 @@ impl Refusal {
             Self::EtcdUpgrade { .. } => "first upgrade to a patch release that brings a newer etcd",
             Self::QuorumLost { .. } | Self::NoQuorum => {
                 "bring most control planes back, or run `kubewright restore` with a backup"
+            }
+            Self::EtcdAlarm(_) => {
+                "for NOSPACE, run etcdctl's `compact`, `defrag --cluster` and `alarm disarm` in an etcd pod"
             }
             Self::LastControlPlane(_) => "add two control planes first",
             Self::NotGone(_) => "leave out `--gone`",

@@ -75,7 +75,14 @@ impl<I: Infrastructure> Planner<'_, I> {
             }
             _ if is_restoring => vec![Refusal::RestoreUnfinished],
             Mission::Apply | Mission::Restore(_) => Vec::new(),
-            Mission::Replace { .. } if self.via().is_none() => vec![Refusal::NoQuorum],
+            Mission::Replace { .. } if self.via().is_none() => {
+                vec![
+                    self.inventory
+                        .etcd_alarm()
+                        .cloned()
+                        .map_or(Refusal::NoQuorum, Refusal::EtcdAlarm),
+                ]
+            }
             Mission::Replace { node, .. } if self.retirement(node).is_none() => Vec::new(),
             Mission::Replace { node, .. } => {
                 // A sound node can wait until its replacement can be made like the others.

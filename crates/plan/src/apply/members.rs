@@ -7,7 +7,7 @@ use kubewright_node::{ClusterReport, Fact, NodeName, Phase, Role};
 
 use super::Planner;
 use super::contents::forgetting;
-use crate::{ClusterAction, Impact, Infrastructure, NodeAction, StepId, Summary, Verb};
+use crate::{ClusterAction, Formation, Impact, Infrastructure, NodeAction, StepId, Summary, Verb};
 
 impl<'a, I: Infrastructure> Planner<'a, I> {
     pub(super) fn control_plane_at(&self, address: Ipv4Addr) -> Option<&'a NodeName> {
@@ -116,7 +116,7 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
 
     /// Whether etcd, as it is now, allows this.
     pub(super) fn is_safe(&self, operation: Operation, node: &NodeName) -> bool {
-        let crate::Formation::Formed { etcd, .. } = self.formation() else { return false };
+        let Formation::Formed { etcd, .. } = self.formation() else { return false };
         let Some(machine) = self.inventory.machines.get(node) else { return true };
         let members = self.membership.clone().unwrap_or_default();
         members.allows(operation, machine.address, &self.inventory.healthy_voters(etcd)).is_ok()

@@ -2,6 +2,7 @@
 
 use kubewright_engine::Error;
 use kubewright_node::NodeName;
+use kubewright_plan::Refusal;
 use kubewright_sim::Sim;
 
 use crate::{FILE, applied, assert_settled, steps};
@@ -75,12 +76,14 @@ fn status_names_each_stopped_node_and_apply_starts_it() {
 }
 
 #[test]
-fn status_does_not_take_a_full_etcd_for_one_without_quorum() {
+fn a_full_etcd_is_not_taken_for_one_without_quorum() {
     let mut sim = applied(FILE);
     sim.cloud.etcd_alarms.insert("NOSPACE".into());
     let mut problems = sim.status().problems;
     problems.retain(|problem| problem.starts_with("etcd"));
     assert_eq!(problems, ["etcd takes no writes until its alarm NOSPACE is disarmed"]);
+    let Err(Error::Refused(refusals)) = sim.replace("control-plane-2", false) else { panic!() };
+    assert_eq!(refusals, [Refusal::EtcdAlarm("NOSPACE".into())]);
 }
 
 #[test]
