@@ -1,7 +1,8 @@
 //! The place of a cluster's state, and its lock.
 
 use jiff::Timestamp;
-use kubewright_spec::{ProviderKind, SecretRef};
+use kubewright_plan::Record;
+use kubewright_spec::SecretRef;
 use kubewright_store::{Backend as _, Bucket, BucketSettings, Folder, Guard, Holder, Place, Store};
 
 use crate::error::{Error, Result};
@@ -41,6 +42,12 @@ impl Project {
         self.open(self.place()?).await
     }
 
+    /// For a command that only looks, and needs a cluster.
+    pub(crate) async fn record(&self) -> Result<Record> {
+        let store = self.store().await?;
+        store.record().cloned().ok_or_else(|| self.no_state(&store))
+    }
+
     pub(crate) fn no_state(&self, store: &Store<Place>) -> Error {
         let (name, place) = (&self.spec().name, store.backend().place());
         Error::new(format!("there is no state for the cluster {name} in {place}"))
@@ -61,7 +68,7 @@ impl Project {
                 "only one age key opens the state; add another to `state.recipients`",
             ),
         ];
-        let matters = self.spec().provider.kind() != ProviderKind::Local;
+        let matters = !providers::is_local(self.spec());
         risks
             .into_iter()
             .filter(|(holds, _)| matters && *holds)

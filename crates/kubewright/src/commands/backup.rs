@@ -18,8 +18,7 @@ pub(super) async fn create(project: &Project, reporting: Reporting) -> Result<()
         return Err(Error::new("the cluster file names no place for backups")
             .hint("add `backup` to it, and run `kubewright apply`"));
     }
-    let store = project.store().await?;
-    let record = store.record().ok_or_else(|| project.no_state(&store))?;
+    let record = &project.record().await?;
     let connection = providers::connect(project).await?;
     let taken = with_provider!(connection, |provider| take(provider, record))?;
     show::report(reporting, &taken, |taken| taken.name.clone())

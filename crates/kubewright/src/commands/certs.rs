@@ -21,8 +21,7 @@ struct Row<'a> {
 }
 
 pub(super) async fn list(project: &Project, reporting: Reporting) -> Result<()> {
-    let store = project.store().await?;
-    let record = store.record().ok_or_else(|| project.no_state(&store))?;
+    let record = &project.record().await?;
     let connection = providers::connect(project).await?;
     with_provider!(connection, |provider| print(provider, record, reporting))
 }

@@ -63,9 +63,7 @@ impl Order<'_> {
         if let Some(saved) = saved {
             saved.check_against(&SavedPlan::of(intent, engine.record().await, &plan, checks))?;
         }
-        if runs_a_playbook(intent, &plan) {
-            kubewright_hooks::require_ansible()?;
-        }
+        require_ansible_for(intent, &plan)?;
         let report = session.show(&plan);
         if saved.is_none() && !report.changes.is_empty() {
             let destroys = report.has(Impact::Destructive) > 0;
@@ -87,10 +85,11 @@ impl Order<'_> {
     }
 }
 
-pub(super) fn runs_a_playbook<Change>(intent: &Intent, plan: &Plan<Change>) -> bool {
+/// So that a missing Ansible stops the command before it has changed anything.
+pub(super) fn require_ansible_for<Change>(intent: &Intent, plan: &Plan<Change>) -> Result<()> {
     let mut playbooks =
         intent.hooks.iter().filter(|hook| matches!(hook.body, HookBody::Playbook(_)));
-    playbooks.any(|hook| {
+    let runs_one = playbooks.any(|hook| {
         plan.steps.iter().any(|step| match &step.action {
             Action::Hook { name, .. } => *name == hook.version.name,
             Action::Bake(oven) => {
@@ -98,7 +97,8 @@ pub(super) fn runs_a_playbook<Change>(intent: &Intent, plan: &Plan<Change>) -> b
             }
             _ => false,
         })
-    })
+    });
+    if runs_one { Ok(kubewright_hooks::require_ansible()?) } else { Ok(()) }
 }
 
 pub(super) async fn destroy(project: &Project, options: &Destroy) -> Result<()> {

@@ -35,8 +35,7 @@ struct Node {
 }
 
 pub(super) async fn output(project: &Project, reporting: Reporting) -> Result<()> {
-    let store = project.store().await?;
-    let record = store.record().ok_or_else(|| project.no_state(&store))?;
+    let record = &project.record().await?;
     let connection = providers::connect(project).await?;
     let outputs = with_provider!(connection, |provider| gather(provider, record))?;
     show::report(reporting, &outputs, show::to_yaml)

@@ -16,8 +16,7 @@ use crate::providers::{self, Connection, with_provider};
 use crate::show;
 
 async fn directory(project: &Project) -> Result<Directory> {
-    let store = project.store().await?;
-    let record = store.record().ok_or_else(|| project.no_state(&store))?;
+    let record = &project.record().await?;
     routes(&providers::connect(project).await?, record).await
 }
 
@@ -41,8 +40,7 @@ pub(super) async fn inventory(project: &Project, reporting: Reporting) -> Result
 
 /// Becomes OpenSSH, or `docker exec`, so the terminal and the exit status are theirs.
 pub(super) async fn ssh(project: &Project, options: &Ssh) -> Result<()> {
-    let store = project.store().await?;
-    let record = store.record().ok_or_else(|| project.no_state(&store))?;
+    let record = &project.record().await?;
     let name = NodeName::new(&options.node);
     let no_such_node = || {
         Error::new(format!("the cluster {} has no node {name}", record.name))

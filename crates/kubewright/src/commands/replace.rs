@@ -5,7 +5,7 @@ use kubewright_node::NodeName;
 use kubewright_plan::{Extent, Infrastructure as _, Intent, Mission, Record, Retirement};
 use kubewright_store::{Place, Store};
 
-use super::change::runs_a_playbook;
+use super::change::require_ansible_for;
 use super::session::Session;
 use crate::args::Replace;
 use crate::error::{Error, Result};
@@ -64,9 +64,7 @@ async fn carry_out(
 
     let (engine, goal) = (Engine::new(provider, store), Goal::apply(intent, kit, Extent::Cluster));
     let plan = session.unless_stopped(engine.plan_from(goal, Some(&record))).await?;
-    if runs_a_playbook(intent, &plan) {
-        kubewright_hooks::require_ansible()?;
-    }
+    require_ansible_for(intent, &plan)?;
     session.show(&plan);
     session.approve(&format!("Replace {node}?"), options.consent.yes, false).await?;
     engine.adopt(record, None).await?;

@@ -6,7 +6,7 @@ use kubewright_node::NodeName;
 use kubewright_plan::{Extent, Formation, Impact, Mission, Record, Refusal};
 use kubewright_store::{Place, Store};
 
-use super::change::runs_a_playbook;
+use super::change::require_ansible_for;
 use super::replace::check_names;
 use super::session::Session;
 use crate::args::Restore;
@@ -85,9 +85,7 @@ async fn carry_out(
         (Engine::new(provider, store), Goal::apply(&intent, &kit, Extent::Cluster));
     engine.encrypt_to(home::key_source()?.load()?);
     let plan = session.unless_stopped(engine.plan_from(goal, Some(&record))).await?;
-    if runs_a_playbook(&intent, &plan) {
-        kubewright_hooks::require_ansible()?;
-    }
+    require_ansible_for(&intent, &plan)?;
     let destroys = session.show(&plan).has(Impact::Destructive) > 0;
     let question = format!("Undo all that was written to the cluster since {}?", entry.created);
     session.approve(&question, options.consent.yes, destroys && !options.allow_destroy).await?;

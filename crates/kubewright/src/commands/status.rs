@@ -12,8 +12,7 @@ use crate::show::status::StatusReport;
 use crate::{Exit, providers, show};
 
 pub(super) async fn status(project: &Project, reporting: Reporting) -> Result<Exit> {
-    let store = project.store().await?;
-    let record = store.record().ok_or_else(|| project.no_state(&store))?;
+    let record = &project.record().await?;
     let connection = providers::connect(project).await?;
     with_provider!(connection, |provider| report(project, record, provider, reporting))
 }
