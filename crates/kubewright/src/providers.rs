@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::project::Project;
 use crate::{home, interaction};
 
-const KEY_VARIABLE: &str = "KUBEWRIGHT_SSH_KEY";
+const SSH_KEY_VARIABLE: &str = "KUBEWRIGHT_SSH_KEY";
 
 #[cfg(feature = "aws")]
 pub(crate) const SDK: Option<SdkLogin> = Some(kubewright_aws::log_in);
@@ -199,7 +199,7 @@ async fn open(project: &Project, wishes: Wishes<'_>, confirm: Confirm) -> Result
         return Ok(Connection::Local(Box::new(Local::connect(spec, home::cache()?).await?)));
     }
     let resolve = |path: Option<&PathBuf>| path.map(|path| project.resolve(path)).transpose();
-    let nodes = match home::variable(KEY_VARIABLE) {
+    let nodes = match home::variable(SSH_KEY_VARIABLE) {
         Some(path) => Some(std::path::absolute(path)?),
         None => resolve(spec.access.ssh.key.as_ref())?,
     };

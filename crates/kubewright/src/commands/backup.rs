@@ -46,11 +46,11 @@ struct Row<'a> {
 }
 
 pub(super) async fn list(project: &Project, origin: &Origin, reporting: Reporting) -> Result<()> {
-    // A place that the user names needs neither the state nor the provider.
+    // A place that the user names needs neither the state nor the provider, unless that has its key.
     let named = project.backup_location(origin.from.as_deref())?.filter(|_| origin.from.is_some());
-    let is_on_cloud = providers::capabilities(project.spec()).joins_by_itself;
+    let has_buckets = providers::capabilities(project.spec()).joins_by_itself;
     let shelves =
-        if let Some(location) = named.filter(|own| !is_on_cloud || !backups::needs_provider(own)) {
+        if let Some(location) = named.filter(|own| !has_buckets || !backups::needs_provider(own)) {
             vec![Shelf::within_reach(location, &Reach::default()).await?]
         } else {
             let (store, connection) = (project.store().await?, providers::connect(project).await?);

@@ -60,7 +60,7 @@ async fn print(provider: &impl Provider, record: &Record, reporting: Reporting) 
         [node.to_string(), name, expires.strftime("%F").to_string(), days]
     };
     let text = show::table(std::iter::once(header).chain(rows.iter().map(line)));
-    show::report(reporting, &serde_json::json!({"certificates": rows}), |_| text.clone())
+    show::report(reporting, &serde_json::json!({"certificates": rows}), |_| text)
 }
 
 pub(super) async fn renew(project: &Project, consent: &Consent) -> Result<()> {

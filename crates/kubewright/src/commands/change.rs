@@ -66,7 +66,7 @@ impl Order<'_> {
         require_ansible_for(intent, &plan)?;
         let report = session.show(&plan);
         if saved.is_none() && !report.changes.is_empty() {
-            let destroys = report.has(Impact::Destructive) > 0;
+            let destroys = report.count_of(Impact::Destructive) > 0;
             session
                 .approve("Make these changes?", options.yes, destroys && !options.allow_destroy)
                 .await?;

@@ -4,6 +4,7 @@ use kubewright_backup::LATEST;
 use kubewright_engine::{Provider, ask, observe};
 use kubewright_node::{Answer, Heritage, Phase, Request};
 use kubewright_plan::{Formation, Record};
+use kubewright_spec::Version;
 use kubewright_store::{Backend as _, State};
 
 use super::key;
@@ -93,10 +94,7 @@ async fn newest(provider: &impl Provider, record: &Record) -> Result<Result<Heri
             }
         }
     }
-    let version = |heritage: &Heritage| {
-        let version = heritage.release.kubernetes.parse::<kubewright_spec::Version>();
-        version.ok().map(|version| (version.minor, version.patch))
-    };
+    let version = |heritage: &Heritage| heritage.release.kubernetes.parse::<Version>().ok();
     let best = found.into_iter().max_by_key(|(healthy, heritage)| (*healthy, version(heritage)));
     Ok(best.map(|(_, heritage)| heritage).ok_or(cause))
 }

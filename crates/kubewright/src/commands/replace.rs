@@ -71,15 +71,14 @@ async fn carry_out(
     let time = session.run(&engine, goal, &Approval::of(&plan)).await?.as_secs();
 
     let machines = provider.observe(engine.record().await.as_ref()).await?.machines();
-    show::note(match (machines.contains_key(&node), intent.roster.seat(&node)) {
-        _ if intent.joins_by_itself => format!("{node} is replaced after {time} s."),
-        (true, _) => format!("{node} is replaced after {time} s."),
-        (false, None) => format!("{node} is out of the cluster."),
-        (false, Some(_)) => {
-            format!(
-                "{node} is out of the cluster. `kubewright apply` makes it again, on the machine that the file names."
-            )
-        }
+    show::note(if intent.joins_by_itself || machines.contains_key(&node) {
+        format!("{node} is replaced after {time} s.")
+    } else if intent.roster.seat(&node).is_none() {
+        format!("{node} is out of the cluster.")
+    } else {
+        format!(
+            "{node} is out of the cluster. `kubewright apply` makes it again, on the machine that the file names."
+        )
     });
     Ok(())
 }

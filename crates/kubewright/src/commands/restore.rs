@@ -86,7 +86,7 @@ async fn carry_out(
     engine.encrypt_to(home::key_source()?.load()?);
     let plan = session.unless_stopped(engine.plan_from(goal, Some(&record))).await?;
     require_ansible_for(&intent, &plan)?;
-    let destroys = session.show(&plan).has(Impact::Destructive) > 0;
+    let destroys = session.show(&plan).count_of(Impact::Destructive) > 0;
     let question = format!("Undo all that was written to the cluster since {}?", entry.created);
     session.approve(&question, options.consent.yes, destroys && !options.allow_destroy).await?;
     engine.adopt(record, Some(heritage.keys)).await?;

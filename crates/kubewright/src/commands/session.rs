@@ -19,7 +19,7 @@ use crate::{show, state};
 
 pub(super) struct Session<'a> {
     pub(super) project: &'a Project,
-    pub(super) stop: CancellationToken,
+    stop: CancellationToken,
     reporting: Reporting,
     place: Place,
 }

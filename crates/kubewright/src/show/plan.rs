@@ -25,7 +25,7 @@ impl<'a> PlanReport<'a> {
         }
     }
 
-    pub(crate) fn has(&self, impact: Impact) -> usize {
+    pub(crate) fn count_of(&self, impact: Impact) -> usize {
         self.changes.iter().filter(|change| change.impact == impact).count()
     }
 
@@ -42,8 +42,8 @@ impl<'a> PlanReport<'a> {
             "{} to the cluster {}: {} disruptive, {} destructive.",
             count(self.changes.len(), "change"),
             self.name,
-            self.has(Impact::Disruptive),
-            self.has(Impact::Destructive),
+            self.count_of(Impact::Disruptive),
+            self.count_of(Impact::Destructive),
         )
     }
 

@@ -4,14 +4,14 @@ use crate::User;
 
 const EXAMPLE: &str = include_str!("../../../../examples/hosts.yaml");
 
-fn user_with(keys: &str) -> User {
+pub(crate) fn hosts_with(keys: &str) -> User {
     let (built, _) = EXAMPLE.split_once("backup:").expect("the example has backups");
     User::with_file(format!("{built}{keys}\n"))
 }
 
 #[test]
 fn the_examples_offline_plan_claims_each_host_and_warns_of_the_state() {
-    let plan = user_with("").json("plan --offline -o json", 0);
+    let plan = hosts_with("").json("plan --offline -o json", 0);
     let changes = plan["changes"].as_array().unwrap().iter();
     let claims = changes.filter(|change| change["kind"] == "claim").map(|change| &change["name"]);
     assert_eq!(claims.collect::<Vec<_>>(), ["cp-a", "cp-b", "cp-c", "disk-a"]);
@@ -37,17 +37,17 @@ fn what_cannot_work_is_refused_before_any_host_is_asked() {
         ("state: {region: eu-west-1}", "has no `url`"),
         (&format!("state: {{recipients: [{recipient}]}}"), "mistyped"),
     ] {
-        user_with(keys).fails("plan --offline", &[cause]);
+        hosts_with(keys).fails("plan --offline", &[cause]);
     }
     User::with_file(EXAMPLE.replace("address: jump.example.com, ", ""))
         .fails("validate", &["the bastion has no `address`"]);
-    let said = user_with("").run("plan --offline --waive all", 1).stderr;
+    let said = hosts_with("").run("plan --offline --waive all", 1).stderr;
     assert!(said.contains("the checks are system, "), "{said}");
 }
 
 #[test]
 fn a_bundle_replaces_no_other_file() {
-    let user = user_with(
+    let user = hosts_with(
         "artifacts: {mirrors: {files: 'http://127.0.0.1:1', images: 'http://127.0.0.1:1'}}",
     );
     let before = user.read("cluster.yaml");
@@ -58,6 +58,6 @@ fn a_bundle_replaces_no_other_file() {
 #[test]
 fn the_ways_to_the_nodes_need_the_state() {
     for command in ["ssh cp-a", "ssh-config", "inventory", "output"] {
-        user_with("").fails(command, &["there is no state for the cluster rack"]);
+        hosts_with("").fails(command, &["there is no state for the cluster rack"]);
     }
 }

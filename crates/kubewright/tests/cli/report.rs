@@ -1,8 +1,8 @@
 //! What a reviewer gets: `report`, and `plan -o markdown`.
 
+use crate::hosts::hosts_with;
 use crate::{FILE, User};
 
-const HOSTS: &str = include_str!("../../../../examples/hosts.yaml");
 const HOSTILE: &str = "\
 version: 1
 name: demo
@@ -17,11 +17,6 @@ impl User {
         assert_eq!(self.run("report --offline --out page.html", 0).stdout, "");
         self.read("page.html")
     }
-}
-
-fn hosts_with(keys: &str) -> User {
-    let (built, _) = HOSTS.split_once("backup:").expect("the example has backups");
-    User::with_file(format!("{built}{keys}\n"))
 }
 
 #[test]
