@@ -73,7 +73,13 @@ async fn online<'a>(
     let engine = Engine::new(provider, store).with_rancher(project.rancher());
     let unchecked = check_hooks(&engine, intent, checks.check_hooks).await?;
     let inventory = observe(provider, record.as_ref()).await?;
-    let plan = engine.plan(Goal::apply(intent, kit, Extent::Cluster)).await;
+    // Only the engine knows the hooks' drift and asks Rancher, and it observes for itself.
+    let plan = if checks.check_hooks || intent.spec.rancher.is_some() {
+        engine.plan(Goal::apply(intent, kit, Extent::Cluster)).await
+    } else {
+        let record = record.as_ref();
+        vetted(plan_apply(intent, Extent::Cluster, record, &inventory), record, &inventory)
+    };
     let basis = record.map_or(Basis::FirstPlan, |record| {
         let health = assess(project.spec(), &record, &inventory, Timestamp::now());
         let listed = certificates(&inventory).into_iter();
