@@ -122,7 +122,8 @@ async fn remove(
     let mut plan = session.unless_stopped(engine.plan(goal)).await?;
     let (project, record) = (session.project, engine.record().await);
     let is_on_nodes = matches!(project.backup_location(None), Ok(Some(Location::Folder(_))));
-    if is_on_nodes && !delete_backups && providers::is_local(spec) {
+    let go_with_nodes = is_on_nodes && providers::is_local(spec);
+    if go_with_nodes && !delete_backups {
         plan.warnings.push("the backups are on the nodes, and go with them".to_owned());
     }
     if !plan.steps.is_empty() {
@@ -143,8 +144,8 @@ async fn remove(
     let exception = if consent.waive.is_empty() { "" } else { ", on the hosts that answered" };
     let left = record.as_ref().map(|record| provider.take_leave(record)).unwrap_or_default();
     let but = if left.is_empty() { String::new() } else { format!(" but {}", left.join(", ")) };
-    let kept =
-        if spec.backup.is_some() && doomed.is_none() { " No backup was deleted." } else { "" };
+    let are_kept = spec.backup.is_some() && doomed.is_none() && !go_with_nodes;
+    let kept = if are_kept { " No backup was deleted." } else { "" };
     show::note(format_args!("Nothing is left of the cluster {name}{but}{exception}.{kept}"));
     Ok(())
 }
