@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use crate::{FORMAT, Holder, KEY_VARIABLE};
+use crate::state::FORMAT;
+use crate::{Holder, KEY_VARIABLE};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

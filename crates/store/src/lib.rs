@@ -14,4 +14,4 @@ pub use folder::Folder;
 pub use key::{KEY_VARIABLE, KeySource, UserKey};
 pub use lock::{Holder, Lock};
 pub use place::{Guard, Place};
-pub use state::{Backend, FORMAT, State, Store};
+pub use state::{Backend, State, Store};

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, UserKey};
 
 /// The newest format that this version reads, and the one that it writes.
-pub const FORMAT: u64 = 1;
+pub(crate) const FORMAT: u64 = 1;
 
 /// A place that holds one document.
 pub trait Backend {

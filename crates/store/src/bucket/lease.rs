@@ -42,10 +42,6 @@ fn holder_of(object: Option<&Object>) -> Option<Holder> {
     Note::of(object).map(|note| note.holder)
 }
 
-fn name(holder: Option<&Holder>) -> String {
-    holder.map_or("another command".to_owned(), Holder::to_string)
-}
-
 /// The monotonic clock stands still while a laptop sleeps, and the wall clock can be set back.
 #[derive(Debug, Clone, Copy)]
 struct Moment(Instant, SystemTime);
@@ -213,11 +209,8 @@ async fn watch(
     let since = Instant::now();
     let note = Note::of(Some(&held));
     let term = note.as_ref().map_or(own_term, |note| note.term.max(own_term));
-    waiting(&format!(
-        "the state is locked by {}; waiting up to {} s to see whether it still runs",
-        name(note.as_ref().map(|note| &note.holder)),
-        term.as_secs()
-    ));
+    let locked = Error::Locked(note.map(|note| note.holder));
+    waiting(&format!("{locked}; waiting up to {} s to see whether it still runs", term.as_secs()));
     while since.elapsed() < term {
         sleep(own_term / LOOKS_IN_A_TERM).await;
         match objects.get(LOCK).await? {

@@ -134,7 +134,6 @@ async fn a_store_that_cannot_be_read_is_never_empty() {
             [lock(&place, 1).await.unwrap_err(), open(&place, &site.key).await.unwrap_err()]
         {
             let text = error.to_string();
-            println!("{text}");
             assert!(matches!(error, Error::Bucket { .. }), "{text}");
             assert!(text.contains(cause) && text.contains(&endpoint), "{text}");
             assert!(error.hint().unwrap().contains(hint) && !text.contains("hunter2"), "{text}");
