@@ -5,7 +5,6 @@ use std::io::{self, Read as _};
 use std::path::{Path, PathBuf};
 
 use kubewright_node::Digest;
-use sha2::{Digest as _, Sha256};
 
 const MAX_FILES: usize = 50_000;
 const MAX_BYTES: u64 = 2 << 30;
@@ -62,9 +61,7 @@ impl Contents {
         if self.bytes > MAX_BYTES {
             return Err(too_much(path, &format!("{} GiB", MAX_BYTES >> 30)));
         }
-        let mut hasher = Sha256::new();
-        io::copy(&mut file.take(size), &mut hasher)?;
-        Ok(Digest::new(hex::encode(hasher.finalize())))
+        Digest::of_reader(file.take(size))
     }
 }
 
