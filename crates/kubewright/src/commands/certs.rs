@@ -21,8 +21,7 @@ struct Row<'a> {
 }
 
 pub(super) async fn list(project: &Project, reporting: Reporting) -> Result<()> {
-    let store = project.store().await?;
-    let record = store.record().ok_or_else(|| project.no_state(&store))?;
+    let record = &project.record().await?;
     let connection = providers::connect(project).await?;
     with_provider!(connection, |provider| print(provider, record, reporting))
 }
@@ -61,7 +60,7 @@ async fn print(provider: &impl Provider, record: &Record, reporting: Reporting) 
         [node.to_string(), name, expires.strftime("%F").to_string(), days]
     };
     let text = show::table(std::iter::once(header).chain(rows.iter().map(line)));
-    show::report(reporting, &serde_json::json!({"certificates": rows}), |_| text.clone())
+    show::report(reporting, &serde_json::json!({"certificates": rows}), |_| text)
 }
 
 pub(super) async fn renew(project: &Project, consent: &Consent) -> Result<()> {

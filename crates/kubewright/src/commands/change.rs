@@ -63,12 +63,10 @@ impl Order<'_> {
         if let Some(saved) = saved {
             saved.check_against(&SavedPlan::of(intent, engine.record().await, &plan, checks))?;
         }
-        if runs_a_playbook(intent, &plan) {
-            kubewright_hooks::require_ansible()?;
-        }
+        require_ansible_for(intent, &plan)?;
         let report = session.show(&plan);
         if saved.is_none() && !report.changes.is_empty() {
-            let destroys = report.has(Impact::Destructive) > 0;
+            let destroys = report.count_of(Impact::Destructive) > 0;
             session
                 .approve("Make these changes?", options.yes, destroys && !options.allow_destroy)
                 .await?;
@@ -87,10 +85,11 @@ impl Order<'_> {
     }
 }
 
-pub(super) fn runs_a_playbook<Change>(intent: &Intent, plan: &Plan<Change>) -> bool {
+/// So that a missing Ansible stops the command before it has changed anything.
+pub(super) fn require_ansible_for<Change>(intent: &Intent, plan: &Plan<Change>) -> Result<()> {
     let mut playbooks =
         intent.hooks.iter().filter(|hook| matches!(hook.body, HookBody::Playbook(_)));
-    playbooks.any(|hook| {
+    let runs_one = playbooks.any(|hook| {
         plan.steps.iter().any(|step| match &step.action {
             Action::Hook { name, .. } => *name == hook.version.name,
             Action::Bake(oven) => {
@@ -98,7 +97,8 @@ pub(super) fn runs_a_playbook<Change>(intent: &Intent, plan: &Plan<Change>) -> b
             }
             _ => false,
         })
-    })
+    });
+    if runs_one { Ok(kubewright_hooks::require_ansible()?) } else { Ok(()) }
 }
 
 pub(super) async fn destroy(project: &Project, options: &Destroy) -> Result<()> {
@@ -122,7 +122,8 @@ async fn remove(
     let mut plan = session.unless_stopped(engine.plan(goal)).await?;
     let (project, record) = (session.project, engine.record().await);
     let is_on_nodes = matches!(project.backup_location(None), Ok(Some(Location::Folder(_))));
-    if is_on_nodes && !delete_backups && providers::is_local(spec) {
+    let go_with_nodes = is_on_nodes && providers::is_local(spec);
+    if go_with_nodes && !delete_backups {
         plan.warnings.push("the backups are on the nodes, and go with them".to_owned());
     }
     if !plan.steps.is_empty() {
@@ -143,8 +144,8 @@ async fn remove(
     let exception = if consent.waive.is_empty() { "" } else { ", on the hosts that answered" };
     let left = record.as_ref().map(|record| provider.take_leave(record)).unwrap_or_default();
     let but = if left.is_empty() { String::new() } else { format!(" but {}", left.join(", ")) };
-    let kept =
-        if spec.backup.is_some() && doomed.is_none() { " No backup was deleted." } else { "" };
+    let are_kept = spec.backup.is_some() && doomed.is_none() && !go_with_nodes;
+    let kept = if are_kept { " No backup was deleted." } else { "" };
     show::note(format_args!("Nothing is left of the cluster {name}{but}{exception}.{kept}"));
     Ok(())
 }

@@ -5,7 +5,7 @@ use kubewright_node::NodeName;
 use kubewright_plan::{Extent, Infrastructure as _, Intent, Mission, Record, Retirement};
 use kubewright_store::{Place, Store};
 
-use super::change::runs_a_playbook;
+use super::change::require_ansible_for;
 use super::session::Session;
 use crate::args::Replace;
 use crate::error::{Error, Result};
@@ -64,24 +64,21 @@ async fn carry_out(
 
     let (engine, goal) = (Engine::new(provider, store), Goal::apply(intent, kit, Extent::Cluster));
     let plan = session.unless_stopped(engine.plan_from(goal, Some(&record))).await?;
-    if runs_a_playbook(intent, &plan) {
-        kubewright_hooks::require_ansible()?;
-    }
+    require_ansible_for(intent, &plan)?;
     session.show(&plan);
     session.approve(&format!("Replace {node}?"), options.consent.yes, false).await?;
     engine.adopt(record, None).await?;
     let time = session.run(&engine, goal, &Approval::of(&plan)).await?.as_secs();
 
     let machines = provider.observe(engine.record().await.as_ref()).await?.machines();
-    show::note(match (machines.contains_key(&node), intent.roster.seat(&node)) {
-        _ if intent.joins_by_itself => format!("{node} is replaced after {time} s."),
-        (true, _) => format!("{node} is replaced after {time} s."),
-        (false, None) => format!("{node} is out of the cluster."),
-        (false, Some(_)) => {
-            format!(
-                "{node} is out of the cluster. `kubewright apply` makes it again, on the machine that the file names."
-            )
-        }
+    show::note(if intent.joins_by_itself || machines.contains_key(&node) {
+        format!("{node} is replaced after {time} s.")
+    } else if intent.roster.seat(&node).is_none() {
+        format!("{node} is out of the cluster.")
+    } else {
+        format!(
+            "{node} is out of the cluster. `kubewright apply` makes it again, on the machine that the file names."
+        )
     });
     Ok(())
 }
