@@ -42,6 +42,21 @@ impl<'a> Goal<'a> {
     pub fn apply(intent: &'a Intent, kit: &'a Kit, extent: Extent) -> Self {
         Self::Apply(Application { intent, extent, kit })
     }
+
+    /// Gives a [`vetted`] plan.
+    pub fn plan<I: Infrastructure>(
+        self,
+        record: Option<&Record>,
+        inventory: &Inventory<I>,
+    ) -> Result<Plan<I::Change>, Error> {
+        let plan = match self {
+            Self::Apply(Application { intent, extent, .. }) => {
+                plan_apply(intent, extent, record, inventory)
+            }
+            Self::Destroy(spec) => plan_destroy(spec, record, &inventory.infrastructure),
+        };
+        vetted(plan, record, inventory)
+    }
 }
 
 /// The destructive steps that the user has agreed to.
@@ -142,6 +157,15 @@ impl<'a, P: Provider, B: Backend + Clone> Engine<'a, P, B> {
         goal: Goal<'_>,
         record: Option<&Record>,
     ) -> Result<Plan<ChangeOf<P>>, Error> {
+        goal.plan(record, &self.look(goal, record).await?)
+    }
+
+    /// Observes all that a plan for this goal needs.
+    pub async fn look(
+        &self,
+        goal: Goal<'_>,
+        record: Option<&Record>,
+    ) -> Result<Inventory<P::Infrastructure>, Error> {
         let mut inventory = match goal {
             Goal::Apply(Application { extent: Extent::Cluster, intent, .. }) => {
                 let rancher = self.ask_rancher(&intent.spec, record).await;
@@ -155,13 +179,7 @@ impl<'a, P: Provider, B: Backend + Clone> Engine<'a, P, B> {
         {
             self.mended.borrow().overlook_drift(installed);
         }
-        let plan = match goal {
-            Goal::Apply(Application { intent, extent, .. }) => {
-                plan_apply(intent, extent, record, &inventory)
-            }
-            Goal::Destroy(spec) => plan_destroy(spec, record, &inventory.infrastructure),
-        };
-        vetted(plan, record, &inventory)
+        Ok(inventory)
     }
 
     /// The caller holds the store's lock. If that is lost, all work stops, as on `stop`.

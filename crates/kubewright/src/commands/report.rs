@@ -5,7 +5,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use kubewright_artifacts::replace_file;
-use kubewright_engine::{Engine, Error as EngineError, Goal, Kit, Provider, observe, vetted};
+use kubewright_engine::{Engine, Error as EngineError, Goal, Kit, Provider, vetted};
 use kubewright_exposure::View;
 use kubewright_plan::{
     Extent, Infrastructure, Intent, Inventory, Plan, assess, certificates, plan_apply,
@@ -72,14 +72,9 @@ async fn online<'a>(
     let (risks, record) = (project.risks(Some(&store)), store.record().cloned());
     let engine = Engine::new(provider, store).with_rancher(project.rancher());
     let unchecked = check_hooks(&engine, intent, checks.check_hooks).await?;
-    let inventory = observe(provider, record.as_ref()).await?;
-    // Only the engine knows the hooks' drift and asks Rancher, and it observes for itself.
-    let plan = if checks.check_hooks || intent.spec.rancher.is_some() {
-        engine.plan(Goal::apply(intent, kit, Extent::Cluster)).await
-    } else {
-        let record = record.as_ref();
-        vetted(plan_apply(intent, Extent::Cluster, record, &inventory), record, &inventory)
-    };
+    let goal = Goal::apply(intent, kit, Extent::Cluster);
+    let inventory = engine.look(goal, record.as_ref()).await?;
+    let plan = goal.plan(record.as_ref(), &inventory);
     let basis = record.map_or(Basis::FirstPlan, |record| {
         let health = assess(project.spec(), &record, &inventory, Timestamp::now());
         let listed = certificates(&inventory).into_iter();
