@@ -7,7 +7,6 @@ use kubewright_engine::Kit;
 use kubewright_node::{Failure, Secret};
 use kubewright_plan::{Inputs, Intent, Supply};
 use kubewright_rancher::Server;
-use kubewright_spec::KeyPath;
 
 use crate::error::Result;
 use crate::project::Project;
@@ -17,7 +16,6 @@ use crate::{agent_binary, providers, tree};
 impl Project {
     /// What the nodes should have, and the programs that give it to them.
     pub(crate) async fn intent(&self) -> Result<(Intent, Kit)> {
-        self.check_recipients()?;
         let (spec, bundle) = (self.spec(), self.bundle());
         let agents = agent_binary::find(self, bundle.as_ref().ok()).await?;
         let inputs = Inputs {
@@ -67,20 +65,6 @@ impl Project {
             let Failure { cause, hint, .. } = error.into();
             hint.into_iter().fold(cause, |cause, hint| format!("{cause}; {hint}"))
         })
-    }
-
-    fn check_recipients(&self) -> Result<()> {
-        let recipients = self.spec().state.recipients.iter().enumerate();
-        let problems = recipients.filter_map(|(index, text)| {
-            let cause = kubewright_node::check_recipient(text).err()?;
-            let key = KeyPath::from(["state", "recipients"]).index(index);
-            let hint = "copy the whole line that `kubewright key show` prints";
-            Some(self.file.problem(&key, format!("this recipient cannot be used: {cause}"), hint))
-        });
-        match problems.collect::<Vec<_>>().as_slice() {
-            [] => Ok(()),
-            problems => Err(self.source.explain(problems)),
-        }
     }
 }
 

@@ -59,7 +59,7 @@ pub(crate) struct Bundle {
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Key {
-    /// Make a key, unless you have one, and print its public half
+    /// Make a key, and print its public half; it fails if you have one
     Generate(Reporting),
     /// Print your key's public half
     Show(Reporting),

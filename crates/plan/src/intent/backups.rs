@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Component, Path};
 
-use kubewright_node::{Backups, Location, Login, Schedule, Secret, check_recipient};
+use kubewright_node::{Backups, Location, Login, Schedule, Secret};
 use kubewright_spec::{Backup, KeyPath, SecretRef, Store};
 
 use super::{Capabilities, Reader};
@@ -47,15 +47,7 @@ pub(super) fn schedule(backup: &Backup, location: Location) -> Schedule {
 pub(super) fn read(reader: &mut Reader<'_>, provider: &Capabilities) -> Backups {
     let Some(backup) = &reader.file.spec.backup else { return Backups::default() };
     let key = |name| KeyPath::from(["backup", name]);
-    for (index, recipient) in backup.store.recipients.iter().enumerate() {
-        if let Err(cause) = check_recipient(recipient) {
-            reader.refuse(
-                &key("recipients").index(index),
-                format!("this recipient cannot be used: {cause}"),
-                "copy the whole line that `kubewright key show` prints",
-            );
-        }
-    }
+    reader.check_recipients("backup", &backup.store.recipients);
     if backup.every.to_std().as_secs() < SHORTEST_INTERVAL {
         let message = format!("backups are at least {SHORTEST_INTERVAL} s apart");
         reader.refuse(&key("every"), message, "write a longer time, such as `6h`");

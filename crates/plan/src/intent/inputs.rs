@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use kubewright_node::{Cpu, Digest};
+use kubewright_node::{Cpu, Digest, check_recipient};
 use kubewright_spec::{ClusterFile, KeyPath, Problem, SecretRef};
 
 use super::Supply;
@@ -65,6 +65,18 @@ impl Reader<'_> {
         let problem = self.file.problem(key, message, hint);
         if !self.problems.contains(&problem) {
             self.problems.push(problem);
+        }
+    }
+
+    pub(super) fn check_recipients(&mut self, section: &str, recipients: &[String]) {
+        for (index, recipient) in recipients.iter().enumerate() {
+            if let Err(cause) = check_recipient(recipient) {
+                self.refuse(
+                    &KeyPath::from([section, "recipients"]).index(index),
+                    format!("this recipient cannot be used: {cause}"),
+                    "copy the whole line that `kubewright key show` prints",
+                );
+            }
         }
     }
 

@@ -108,6 +108,7 @@ impl Intent {
         let spec = &file.spec;
         let mut reader = Reader { file, inputs, problems: Vec::new() };
         support::check_keys(&mut reader, provider);
+        reader.check_recipients("state", &spec.state.recipients);
         let supply = supply::read(&mut reader, provider);
         let hooks = hooks::read(&mut reader);
         let addons = addons::read(&mut reader);
