@@ -3,7 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
+use kubewright_node::Digest;
+use sha2::{Digest as _, Sha256};
 use tokio::io::AsyncWriteExt;
 
 use crate::upstream::checksums;
@@ -46,11 +47,9 @@ impl Cache {
         download: &Download,
         save: impl AsyncFn(&Partial) -> Result<String, Error>,
     ) -> Result<PathBuf, Error> {
-        let expected = match hex::decode(&download.sha256) {
-            Ok(bytes) if bytes.len() == Sha256::output_size() => hex::encode(bytes),
-            _ => return Err(Error::MalformedChecksum(download.sha256.clone())),
-        };
-        let path = self.folder.join(&expected);
+        let expected = digest::parse(&download.sha256)
+            .ok_or_else(|| Error::MalformedChecksum(download.sha256.clone()))?;
+        let path = self.folder.join(expected.as_str());
         fs_err::create_dir_all(&self.folder)?;
         let _lock = FileLock::acquire(&path.with_extension("lock")).await?;
         if checksum_if_present(path.clone()).await?.as_ref() == Some(&expected) {
@@ -59,8 +58,9 @@ impl Cache {
 
         let partial = Partial(path.with_extension("partial"));
         let actual = http::with_retries(|| save(&partial)).await?;
-        if actual != expected {
-            return Err(Error::Checksum { url: download.url.clone(), expected, actual });
+        if actual != expected.as_str() {
+            let (url, expected) = (download.url.clone(), expected.to_string());
+            return Err(Error::Checksum { url, expected, actual });
         }
         // No fsync: a file torn by a power cut fails its next check and is fetched again.
         fs_err::rename(&partial.0, &path)?;
@@ -90,7 +90,7 @@ impl Drop for Partial {
     }
 }
 
-async fn checksum_if_present(path: PathBuf) -> io::Result<Option<String>> {
+async fn checksum_if_present(path: PathBuf) -> io::Result<Option<Digest>> {
     match unblock(move || digest::of_file(&path)).await {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         result => result.map(Some),

@@ -1,18 +1,20 @@
-//! SHA-256 of data that is too large to hold in memory.
+//! SHA-256 as text, and of data that is too large to hold in memory.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
-use sha2::{Digest, Sha256};
+use kubewright_node::Digest;
+use sha2::{Digest as _, Sha256};
 
-pub(crate) fn of_file(path: &Path) -> io::Result<String> {
-    of_reader(fs_err::File::open(path)?)
+/// Takes 64 hexadecimal digits, in either case.
+pub(crate) fn parse(sum: &str) -> Option<Digest> {
+    let mut bytes = [0; 32];
+    hex::decode_to_slice(sum, &mut bytes).ok()?;
+    Some(Digest::new(hex::encode(bytes)))
 }
 
-pub(crate) fn of_reader(mut reader: impl Read) -> io::Result<String> {
-    let mut hashing = Hashing::new(io::sink());
-    io::copy(&mut reader, &mut hashing)?;
-    Ok(hashing.finish().1)
+pub(crate) fn of_file(path: &Path) -> io::Result<Digest> {
+    Digest::of_reader(fs_err::File::open(path)?)
 }
 
 /// Hashes what is written through it.

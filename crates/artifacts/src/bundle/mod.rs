@@ -14,7 +14,7 @@ use kubewright_node::{Cpu, Digest, Part, Release};
 use serde::{Deserialize, Serialize};
 
 pub use self::write::NewBundle;
-use crate::{Error, digest};
+use crate::Error;
 
 const MANIFEST_ENTRY: &str = "kubewright-bundle.json";
 const FILES_FOLDER: &str = "files/";
@@ -137,7 +137,7 @@ impl Bundle {
     /// Reads every part, and checks its SHA-256.
     pub fn verify(&self) -> Result<(), Error> {
         for part in self.manifest.all_parts() {
-            if digest::of_reader(self.files[&part.sha256].open()?)? != part.sha256.as_str() {
+            if Digest::of_reader(self.files[&part.sha256].open()?)? != part.sha256 {
                 return Err(self.wrong_checksum(&part.name));
             }
         }

@@ -29,7 +29,7 @@ impl NewBundle {
 
     /// `file` must stay as it is until the bundle is written.
     pub fn add(&mut self, cpu: Cpu, name: &str, form: Form, file: &Path) -> io::Result<()> {
-        let sha256 = Digest::new(digest::of_file(file)?);
+        let sha256 = digest::of_file(file)?;
         let length = fs_err::metadata(file)?.len();
         self.files.insert(sha256.clone(), Extent { file: file.to_owned(), offset: 0, length });
         let part = Part { name: name.to_owned(), sha256, url: None, form };

@@ -5,6 +5,7 @@
 
 use kubewright_node::Digest;
 
+use crate::digest::parse;
 use crate::{Error, http};
 
 /// No checksum file is this long, but what a server sends in its place may be.
@@ -43,12 +44,6 @@ fn find(text: &str, file: &str) -> Option<Digest> {
         parse(sum).filter(|_| last_segment(name.trim_start().trim_start_matches('*')) == file)
     };
     parse(text).or_else(|| text.lines().find_map(listed))
-}
-
-fn parse(sum: &str) -> Option<Digest> {
-    let mut bytes = [0; 32];
-    hex::decode_to_slice(sum, &mut bytes).ok()?;
-    Some(Digest::new(hex::encode(bytes)))
 }
 
 fn last_segment(path: &str) -> &str {
