@@ -4,9 +4,10 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use serde_json::{Value, json};
-use tar::{Builder, EntryType, Header};
+use tar::{Builder, EntryType};
 
 use crate::digest::Hashing;
+use crate::tar_entry::{append_bytes, tar_header};
 
 /// A layer that is already in an [`ImageArchive`]. Several images may share it.
 #[derive(Debug, Clone)]
@@ -112,24 +113,4 @@ impl ImageArchive {
     fn add_json(&mut self, entry: &str, value: &Value) -> io::Result<()> {
         append_bytes(&mut self.tar, entry, value.to_string().as_bytes())
     }
-}
-
-pub(crate) fn append_bytes(
-    tar: &mut Builder<impl Write>,
-    entry: &str,
-    bytes: &[u8],
-) -> io::Result<()> {
-    tar.append_data(&mut tar_header(EntryType::Regular, 0o644, bytes.len() as u64), entry, bytes)
-}
-
-/// A tar header that is owned by root and says nothing about the machine or the time.
-pub fn tar_header(kind: EntryType, mode: u32, size: u64) -> Header {
-    let mut header = Header::new_gnu();
-    header.set_entry_type(kind);
-    header.set_mode(mode);
-    header.set_size(size);
-    header.set_uid(0);
-    header.set_gid(0);
-    header.set_mtime(0);
-    header
 }

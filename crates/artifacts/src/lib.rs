@@ -12,6 +12,7 @@ mod lock;
 mod oci;
 mod repack;
 mod replace;
+mod tar_entry;
 mod upstream;
 
 pub use bundle::{Bundle, BundleFault, NewBundle};
@@ -19,10 +20,11 @@ pub use cache::{Cache, Download};
 pub use conda::{extract_binaries, package_download};
 pub use error::Error;
 pub use helm::packaged_helm;
-pub use image::{Image, ImageArchive, Layer, tar_header};
+pub use image::{Image, ImageArchive, Layer};
 pub use lock::FileLock;
 pub use repack::repack_images;
 pub use replace::replace_file;
+pub use tar_entry::tar_header;
 pub use upstream::{Pins, Upstream};
 
 /// Runs work on large files away from the async threads.

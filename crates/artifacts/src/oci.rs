@@ -7,9 +7,9 @@ use std::path::Path;
 use kubewright_node::Digest;
 use oci_client::manifest::{OCI_IMAGE_INDEX_MEDIA_TYPE, OciDescriptor};
 use serde_json::json;
-use tar::{Builder, EntryType};
+use tar::Builder;
 
-use crate::image::{append_bytes, tar_header};
+use crate::tar_entry::{append_bytes, append_file};
 
 /// containerd takes an image's full name from this annotation.
 const NAME_ANNOTATION: &str = "io.containerd.image.name";
@@ -73,8 +73,7 @@ impl OciArchive {
         if !self.blobs.insert(sha256.to_owned()) {
             return Ok(());
         }
-        let mut header = tar_header(EntryType::Regular, 0o644, size);
-        self.tar.append_data(&mut header, format!("blobs/sha256/{sha256}"), content)
+        append_file(&mut self.tar, &format!("blobs/sha256/{sha256}"), size, content)
     }
 }
 

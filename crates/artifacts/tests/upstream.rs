@@ -6,9 +6,8 @@ mod site;
 
 use kubewright_artifacts::{Error, Pins, Upstream};
 use kubewright_node::{Cpu, Digest, Form, etcd};
-use kubewright_spec::versions::mirror_url;
 use kubewright_spec::versions::{
-    PACKAGED_RELEASES, SUPPORTED_MINORS, UPSTREAM_RELEASES, UpstreamRelease,
+    PACKAGED_RELEASES, SUPPORTED_MINORS, UPSTREAM_RELEASES, UpstreamRelease, mirror_url,
 };
 use site::{Site, addresses};
 

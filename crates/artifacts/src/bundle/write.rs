@@ -5,10 +5,9 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use kubewright_node::{Cpu, Digest, Form, Part, Release};
-use tar::EntryType;
 
 use super::{Bundle, Extent, FILES_FOLDER, FORMAT, MANIFEST_ENTRY, Manifest};
-use crate::image::{append_bytes, tar_header};
+use crate::tar_entry::{append_bytes, append_file};
 use crate::{Error, digest};
 
 const WRITE_BUFFER: usize = 256 * 1024;
@@ -47,8 +46,7 @@ impl NewBundle {
             let mut tar = tar::Builder::new(BufWriter::with_capacity(WRITE_BUFFER, file));
             append_bytes(&mut tar, MANIFEST_ENTRY, &serde_json::to_vec_pretty(&self.manifest)?)?;
             for (sha256, extent) in &self.files {
-                let mut header = tar_header(EntryType::Regular, 0o644, extent.length);
-                tar.append_data(&mut header, entry_name(sha256), extent.open()?)?;
+                append_file(&mut tar, &entry_name(sha256), extent.length, extent.open()?)?;
             }
             for (cpu, agent) in agents {
                 append_bytes(&mut tar, &entry_name(&self.manifest.agents[cpu]), agent)?;
