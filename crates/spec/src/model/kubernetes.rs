@@ -112,8 +112,4 @@ impl ExtraArgs {
             values.iter().map(|value| (name.as_str(), value.as_str()))
         })
     }
-
-    pub fn is_empty(&self) -> bool {
-        self.iter().next().is_none()
-    }
 }

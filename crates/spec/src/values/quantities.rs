@@ -45,10 +45,6 @@ fn invalid_amount(text: &str, kind: &str, hint: &str) -> Invalid {
 pub struct Size(u64);
 
 impl Size {
-    pub fn bytes(self) -> u64 {
-        self.0
-    }
-
     /// Rounded up, since clouds sell disks in whole gibibytes.
     pub fn gibibytes(self) -> u64 {
         self.0.div_ceil(GIBIBYTE)
@@ -87,7 +83,7 @@ impl Duration {
     }
 
     /// Rounded up, so that nothing is kept for less time than was asked.
-    pub fn whole_days(self) -> u64 {
+    pub(crate) fn whole_days(self) -> u64 {
         self.0.div_ceil(DAY)
     }
 }
