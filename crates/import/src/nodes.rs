@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use kubewright_node::Failure;
+use kubewright_spec::MAX_CONTROL_PLANES;
 use serde_json::{Value, json};
 
 use crate::MAX_NODES;
 use crate::definition::{Definition, Machine, number};
-
-const MOST_CONTROL_PLANES: usize = 7;
 
 /// Lower-case letters, digits, dashes and what `also` has, with none but the first two at an end.
 pub(crate) fn slug(text: &str, also: &str) -> String {
@@ -120,7 +119,7 @@ fn choose_control_planes(machines: &mut [Machine], definition: &mut Definition) 
     let mut control_planes: Vec<_> =
         machines.iter_mut().filter(|own| own.is_control_plane).collect();
     let count = control_planes.len();
-    let kept = MOST_CONTROL_PLANES.min(count - 1 + count % 2);
+    let kept = (count - 1 + count % 2).min(MAX_CONTROL_PLANES as usize);
     if kept < count {
         let others = names(control_planes[kept..].iter().map(|own| &**own));
         definition.note(format!("There can be 1, 3, 5 or 7 control planes, and not {count}, so these are now workers: {others}."));

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use kubewright_node::Failure;
 use kubewright_spec::versions::{PACKAGED_RELEASES, SUPPORTED_MINORS};
-use kubewright_spec::{Problem, Segment, Version};
+use kubewright_spec::{MAX_NAME_LENGTH, Problem, Segment, Version};
 use serde_json::{Value, json};
 
 use crate::Import;
@@ -23,7 +23,6 @@ const ORDER: [&str; 10] = [
     "pools",
     "backup",
 ];
-const LONGEST_NAME: usize = 24;
 const KEYS_IN_A_NOTE: usize = 6;
 
 fn name(definition: &mut Definition) -> String {
@@ -32,7 +31,7 @@ fn name(definition: &mut Definition) -> String {
     let start: String = plain
         .trim_start_matches(|c: char| !c.is_ascii_lowercase())
         .chars()
-        .take(LONGEST_NAME)
+        .take(MAX_NAME_LENGTH)
         .collect();
     let new = Some(slug(&start, "")).filter(|own| !own.is_empty()).unwrap_or("imported".to_owned());
     if new != old {

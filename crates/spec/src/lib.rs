@@ -19,7 +19,7 @@ mod values;
 pub mod versions;
 mod yaml;
 
-pub use checks::MAX_NODES;
+pub use checks::{MAX_CONTROL_PLANES, MAX_NODES};
 pub use file::{ClusterFile, parse};
 pub use key_path::{KeyPath, Segment};
 pub use manifests::{read_manifests, read_rendered};
@@ -28,7 +28,7 @@ pub use problem::Problem;
 pub use schema::json_schema;
 pub use starter::starter;
 pub use values::{
-    AbsolutePath, ClusterName, Duration, FileMode, FilePath, HostName, Invalid, MaxUnavailable,
-    PoolName, PortRange, Size, Source, Taint, TaintEffect, Version,
+    AbsolutePath, ClusterName, Duration, FileMode, FilePath, HostName, Invalid, MAX_NAME_LENGTH,
+    MaxUnavailable, PoolName, PortRange, Size, Source, Taint, TaintEffect, Version,
 };
 pub use yaml::{MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_FILE_BYTES, MAX_YAML_NODES, read_as_typed};

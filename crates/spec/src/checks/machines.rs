@@ -3,7 +3,7 @@
 use super::{Checker, MAX_NODES, hosts, largest_pool, most_nodes, pools};
 use crate::{Autoscale, KeyPath, Pool, ProviderKind};
 
-const MAX_CONTROL_PLANES: u32 = 7;
+pub const MAX_CONTROL_PLANES: u32 = 7;
 const SIZE_KEYS: [&str; 3] = ["count", "autoscale", "hosts"];
 
 pub(super) fn check(checker: &mut Checker) {

@@ -8,6 +8,7 @@ mod settings;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use self::machines::MAX_CONTROL_PLANES;
 use crate::tree::Node;
 use crate::{Host, Invalid, KeyPath, NodeSettings, Pool, Problem, Spec};
 

@@ -95,7 +95,7 @@ mod paths;
 mod quantities;
 
 pub use kubernetes::{Taint, TaintEffect, Version};
-pub use names::{ClusterName, HostName, PoolName};
+pub use names::{ClusterName, HostName, MAX_NAME_LENGTH, PoolName};
 pub use network::{PortRange, Source};
 pub use paths::{AbsolutePath, FileMode, FilePath};
 pub use quantities::{Duration, MaxUnavailable, Size};

@@ -3,7 +3,7 @@
 use super::Invalid;
 
 /// Load balancer names hold 32 characters, and ours add a suffix to the cluster's name.
-const MAX_NAME_LENGTH: usize = 24;
+pub const MAX_NAME_LENGTH: usize = 24;
 
 checked_string!(
     /// A cluster's name, in a form that every cloud accepts inside the names of its resources.
