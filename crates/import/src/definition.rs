@@ -15,6 +15,13 @@ pub(crate) struct Login {
     pub(crate) key: Option<String>,
 }
 
+impl Login {
+    /// Absent if it is the default.
+    pub(crate) fn unusual_port(&self) -> Option<Value> {
+        self.port.as_deref().filter(|own| *own != "22").map(number)
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Machine {
     pub(crate) name: Option<String>,
@@ -88,8 +95,9 @@ impl Definition {
         json!({"env": variable})
     }
 
-    pub(crate) fn set_bastion(&mut self, Login { address, port, user, key }: Login) {
-        let port = port.as_deref().filter(|own| *own != "22").map(number);
+    pub(crate) fn set_bastion(&mut self, login: Login) {
+        let port = login.unusual_port();
+        let Login { address, user, key, .. } = login;
         for (name, value) in [
             ("address", json!(address)),
             ("port", json!(port)),
@@ -100,17 +108,25 @@ impl Definition {
         }
     }
 
+    /// `address_key` is where `balancer` has its address.
+    pub(crate) fn set_endpoint(&mut self, balancer: &mut Section, address_key: &str) {
+        if let Some(address) = balancer.text(address_key) {
+            let port = balancer.text("port").unwrap_or("6443".into());
+            self.set(&["access", "api", "endpoint"], format!("{address}:{port}"));
+        }
+    }
+
     /// `key` is `pods` or `services`.
     pub(crate) fn set_range(&mut self, key: &str, ranges: &str) {
-        let (first, others): (Vec<_>, Vec<_>) =
+        let (ipv4, ipv6): (Vec<_>, Vec<_>) =
             ranges.split(',').map(str::trim).partition(|own| !own.contains(':'));
-        if !others.is_empty() {
+        if !ipv6.is_empty() {
             self.note(format!(
                 "The IPv6 range of {key}, {}, is left out: kubewright has only IPv4.",
-                others.join(", ")
+                ipv6.join(", ")
             ));
         }
-        self.set(&["network", key], first.first().copied());
+        self.set(&["network", key], ipv4.first().copied());
     }
 
     pub(crate) fn set_pod_network(&mut self, theirs: &str) {

@@ -8,7 +8,7 @@ use kubewright_spec::MAX_CONTROL_PLANES;
 use serde_json::{Value, json};
 
 use crate::MAX_NODES;
-use crate::definition::{Definition, Machine, number};
+use crate::definition::{Definition, Machine};
 
 /// Lower-case letters, digits, dashes and what `also` has, with none but the first two at an end.
 pub(crate) fn slug(text: &str, also: &str) -> String {
@@ -55,7 +55,7 @@ pub(crate) fn seat(definition: &mut Definition, path: &Path) -> Result<(), Failu
             "name": machine.name,
             "address": login.address,
             "privateAddress": machine.private_address.as_ref().filter(|own| **own != login.address),
-            "port": login.port.as_deref().filter(|own| *own != "22").map(number),
+            "port": login.unusual_port(),
             "user": login.user.as_ref().filter(|_| login.user != user),
         });
         host.as_object_mut().expect("it is a map").retain(|_, value| !value.is_null());

@@ -32,11 +32,19 @@ fn says_nothing(value: &Value) -> bool {
     }
 }
 
-pub(crate) fn scalar(value: &Value) -> Option<String> {
+fn scalar(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),
         Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
         _ => None,
+    }
+}
+
+/// One value counts as a list of one.
+fn scalars(value: &Value) -> Option<Vec<String>> {
+    match value {
+        Value::Array(items) => items.iter().map(scalar).collect(),
+        one => Some(vec![scalar(one)?]),
     }
 }
 
@@ -95,13 +103,8 @@ impl Section {
         Some(self.take(key, read)?.1)
     }
 
-    /// One value counts as a list of one.
     pub(crate) fn texts(&mut self, key: &str) -> Vec<String> {
-        let read = |value: &Value| match value {
-            Value::Array(items) => items.iter().map(scalar).collect(),
-            one => Some(vec![scalar(one)?]),
-        };
-        let mut texts: Vec<String> = self.take(key, read).map(|own| own.1).unwrap_or_default();
+        let mut texts = self.take(key, scalars).map(|own| own.1).unwrap_or_default();
         texts.retain(|text| !text.is_empty());
         texts
     }
@@ -109,9 +112,8 @@ impl Section {
     /// Each key with its values, of which there may be several.
     pub(crate) fn lists(&mut self, key: &str) -> BTreeMap<String, Vec<String>> {
         let values = |value: &Value| match value {
-            Value::Array(items) => items.iter().map(scalar).collect(),
             Value::Null => Some(vec![String::new()]),
-            one => Some(vec![scalar(one)?]),
+            other => scalars(other),
         };
         let read = |value: &Value| {
             value

@@ -1,6 +1,5 @@
 //! `k0sctl.yaml`, with k0s's configuration in it or in a second document.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use kubewright_node::Failure;
@@ -91,7 +90,7 @@ fn host(mut host: Section, definition: &mut Definition) {
         is_control_plane,
         has_etcd: false,
         runs_pods: !is_control_plane || role == "single" || is_untainted,
-        labels: split(items("labels")).iter().map(label).collect::<BTreeMap<_, _>>(),
+        labels: split(items("labels")).iter().map(label).collect(),
         taints: split(items("taints")).into_iter().collect(),
     };
     definition.machines.push(machine);
@@ -109,12 +108,7 @@ fn host(mut host: Section, definition: &mut Definition) {
 fn settings(mut spec: Section, definition: &mut Definition) {
     let mut api = spec.section("api");
     definition.set(&["access", "api", "names"], api.texts("sans"));
-    if let Some(address) = api.text("externalAddress") {
-        definition.set(
-            &["access", "api", "endpoint"],
-            format!("{address}:{}", api.text("port").unwrap_or("6443".into())),
-        );
-    }
+    definition.set_endpoint(&mut api, "externalAddress");
     definition.add_arguments("apiServer", api.lists("extraArgs"));
     for component in ["controllerManager", "scheduler"] {
         definition.add_arguments(component, spec.section(component).lists("extraArgs"));

@@ -5,7 +5,7 @@ use std::path::Path;
 use kubewright_node::Failure;
 use serde_json::{Map, Value};
 
-use crate::ansible::Inventory;
+use crate::ansible::{Host, Inventory};
 use crate::definition::{Definition, Login, Machine, flags, words};
 use crate::section::Section;
 use crate::wrong_kind;
@@ -31,16 +31,14 @@ pub(crate) fn read(path: &Path, definition: &mut Definition) -> Result<(), Failu
     for child in CONTROL_PLANES.iter().chain(&[WORKERS]) {
         inventory.add_child("k8s_cluster", child);
     }
-    let folder = std::path::absolute(path)
+    definition.name = std::path::absolute(path)
         .ok()
         .and_then(|own| Some(own.parent()?.file_name()?.to_string_lossy().into_owned()));
-    definition.name = folder;
-    let mut hosts = inventory.hosts(path.parent().unwrap_or(Path::new("")))?;
-    let first = hosts.iter().position(|host| CONTROL_PLANES.iter().any(|group| host.is_in(group)));
+    let hosts = inventory.hosts(path.parent().unwrap_or(Path::new("")))?;
+    let first = hosts.iter().position(is_control_plane);
     let of_cluster = first.map(|index| hosts[index].variables.clone()).unwrap_or_default();
-    for (host, index) in hosts.iter_mut().zip(0..) {
-        let (is_control_plane, runs_pods) =
-            (CONTROL_PLANES.iter().any(|group| host.is_in(group)), host.is_in(WORKERS));
+    for (index, host) in hosts.iter().enumerate() {
+        let (is_control_plane, runs_pods) = (is_control_plane(host), host.is_in(WORKERS));
         let (has_etcd, is_bastion) =
             (host.is_in("etcd"), host.is_in("bastion") || host.name == "bastion");
         let is_first = Some(index) == first;
@@ -77,6 +75,10 @@ pub(crate) fn read(path: &Path, definition: &mut Definition) -> Result<(), Failu
     Ok(())
 }
 
+fn is_control_plane(host: &Host) -> bool {
+    CONTROL_PLANES.iter().any(|group| host.is_in(group))
+}
+
 /// Templates are not evaluated, nor the vault opened. One in an address is an error later.
 fn open(variables: Map<String, Value>, shared: &[&str], definition: &Definition) -> Section {
     let is_opaque = |value: &Value| {
@@ -111,17 +113,9 @@ fn settings(mut variables: Section, definition: &mut Definition) {
         "services",
         &variables.text("kube_service_addresses").unwrap_or("10.233.0.0/18".into()),
     );
-    let (mut names, mut balancer) = (
-        variables.texts("supplementary_addresses_in_ssl_keys"),
-        variables.section("loadbalancer_apiserver"),
-    );
+    definition.set_endpoint(&mut variables.section("loadbalancer_apiserver"), "address");
+    let mut names = variables.texts("supplementary_addresses_in_ssl_keys");
     let domain = variables.text("apiserver_loadbalancer_domain_name");
-    if let Some(address) = balancer.text("address") {
-        definition.set(
-            &["access", "api", "endpoint"],
-            format!("{address}:{}", balancer.text("port").unwrap_or("6443".into())),
-        );
-    }
     names.extend(domain.filter(|own| !names.contains(own)));
     definition.set(&["access", "api", "names"], names);
     for (theirs, ours) in ARGUMENTS {
