@@ -21,7 +21,8 @@ enum Audience {
 }
 
 struct Service {
-    name: &'static str,
+    /// How a finding starts.
+    subject: &'static str,
     roles: &'static [Role],
     ports: (u16, u16),
     audience: Audience,
@@ -30,31 +31,31 @@ struct Service {
 const NODES: &[Role] = &[Role::Worker, Role::ControlPlane];
 const SERVICES: [Service; 5] = [
     Service {
-        name: "etcd is",
+        subject: "etcd is",
         roles: &[Role::ControlPlane],
         ports: (2379, 2380),
         audience: Audience::ControlPlanes,
     },
     Service {
-        name: "a kubelet is",
+        subject: "a kubelet is",
         roles: NODES,
         ports: (10250, 10250),
         audience: Audience::PrivateNetworks,
     },
     Service {
-        name: "SSH is",
+        subject: "SSH is",
         roles: &Role::ALL,
         ports: (22, 22),
         audience: Audience::ChosenRanges,
     },
     Service {
-        name: "the API is",
+        subject: "the API is",
         roles: &[Role::ControlPlane],
         ports: (6443, 6443),
         audience: Audience::ChosenRanges,
     },
     Service {
-        name: "node ports are",
+        subject: "node ports are",
         roles: NODES,
         ports: (30000, 32767),
         audience: Audience::ChosenRanges,
@@ -107,7 +108,7 @@ pub fn findings(map: &Map) -> Vec<Finding> {
             let rules = permits.map(|(group, rule)| map.describe(group, rule));
             let rules: BTreeSet<_> = rules.filter(|rule| told.insert(rule.clone())).collect();
             let is_grave = is_vast && service.audience != Audience::ChosenRanges;
-            let what = format!("{} open to {from}", service.name);
+            let what = format!("{} open to {from}", service.subject);
             found.extend((!rules.is_empty()).then_some(Finding { what, rules, is_grave }));
         }
     }
