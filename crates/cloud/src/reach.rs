@@ -191,9 +191,7 @@ impl Reach {
         loop {
             let turn = self.failed_jumps.get();
             let error = match self.ssh.run(&self.route(&target, turn)?, command, &mut input).await {
-                Ok(kubewright_ssh::Output { status, stdout, stderr }) => {
-                    return Ok(Output { status, stdout, stderr });
-                }
+                Ok(output) => return Ok(output),
                 Err(error) => error,
             };
             let is_the_jumps = error.hop().is_some_and(|hop| hop.settings.is_bastion);

@@ -5,7 +5,7 @@ use std::path::Path;
 use futures::future::LocalBoxFuture;
 use kubewright_hooks::Directory;
 use kubewright_node::depot::{AwsAccess, Charter};
-use kubewright_node::{ClusterId, Digest, Failure, Heritage, Location, NodeName};
+use kubewright_node::{ClusterId, Digest, Failure, Heritage, Location, NodeName, Output};
 use kubewright_plan::{Infrastructure, Memo, Record, Seat};
 use tokio::io::AsyncRead;
 use tokio_util::sync::CancellationToken;
@@ -109,11 +109,4 @@ pub struct ChangeContext<'a> {
     pub remember: &'a dyn Fn(Memo) -> LocalBoxFuture<'a, Result<(), Failure>>,
     /// A change is never dropped halfway. One that takes minutes ends early on this.
     pub stop: &'a CancellationToken,
-}
-
-#[derive(Debug, Default)]
-pub struct Output {
-    pub status: i64,
-    pub stdout: Vec<u8>,
-    pub stderr: Vec<u8>,
 }

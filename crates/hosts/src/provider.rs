@@ -58,9 +58,7 @@ impl Provider for Hosts {
         let route =
             route.ok_or_else(|| Failure::permanent(format!("there is no way to {node}")))?;
         Box::pin(self.check_claim(node, &route)).await?;
-        let kubewright_ssh::Output { status, stdout, stderr } =
-            self.ssh.run(&route, command, input).await?;
-        Ok(Output { status, stdout, stderr })
+        Ok(self.ssh.run(&route, command, input).await?)
     }
 
     fn directory(&self, record: &Record) -> Result<Directory, Failure> {

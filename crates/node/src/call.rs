@@ -177,6 +177,15 @@ pub struct Eviction {
     pub unmanaged: bool,
 }
 
+/// How a program on a machine ended, be it the agent or another.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Output {
+    /// As a shell gives it: 128 and its number for a signal.
+    pub status: i64,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
 pub type Reply = Result<Answer, Failure>;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

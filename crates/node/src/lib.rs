@@ -20,7 +20,7 @@ mod system;
 
 pub use backup::{BackupEntry, BackupLog, Backups, Heritage, Location, SNAPSHOTS, Schedule};
 pub use call::{
-    Answer, Call, Eviction, Failure, FailureKind, LogTail, Reply, Request, with_causes,
+    Answer, Call, Eviction, Failure, FailureKind, LogTail, Output, Reply, Request, with_causes,
 };
 pub use config::{
     Addon, Argument, Audit, Component, ControlPlane, Dns, File, HostKind, Network, NodeConfig,

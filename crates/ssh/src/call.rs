@@ -8,19 +8,10 @@ use tokio::io::{AsyncRead, AsyncReadExt as _};
 
 use crate::command::{MARK, refusal};
 use crate::session::{Parts, Session, Stage};
-use crate::{Error, Hop};
+use crate::{Error, Hop, Output};
 
 const CHUNK: usize = 256 << 10;
 const OUTPUT_CAP: usize = 16 << 20;
-
-/// Each output is cut to its last 16 MiB.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Output {
-    /// As a shell gives it: 128 and its number for a signal.
-    pub status: i64,
-    pub stdout: Vec<u8>,
-    pub stderr: Vec<u8>,
-}
 
 pub(crate) async fn run(
     hop: &Hop,

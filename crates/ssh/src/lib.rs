@@ -18,10 +18,10 @@ mod wire;
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
+pub use kubewright_node::Output;
 use secrecy::SecretString;
 use tokio::io::AsyncRead;
 
-pub use crate::call::Output;
 use crate::config::Config;
 pub use crate::error::Error;
 pub use crate::host_key::HostKey;
@@ -106,7 +106,8 @@ impl Ssh {
         self.pool.key_of(hop)
     }
 
-    /// Runs the words as root, through `sudo -n` unless the user is root.
+    /// Runs the words as root, through `sudo -n` unless the user is root. Each output is cut to its
+    /// last 16 MiB.
     ///
     /// The program's input stays open after `input` has been sent, and ends when this future is
     /// dropped. So a program must know how much to read, and can tell that its caller is gone.

@@ -61,9 +61,7 @@ impl<S: Site> Provider for Watched<S> {
             return self.real.exec(node, command, input).await;
         }
         let id = self.link.books().servers.named(node).unwrap_or_default();
-        let kubewright_ssh::Output { status, stdout, stderr } =
-            self.link.scene.own(self.link.run(&id, command, input)).await?;
-        Ok(Output { status, stdout, stderr })
+        self.link.scene.own(self.link.run(&id, command, input)).await
     }
 
     async fn deposit(&self, agent: &Digest, contents: Contents<'_>) -> Result<(), Failure> {

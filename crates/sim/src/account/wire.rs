@@ -109,9 +109,7 @@ impl<S: Site> Link<S> {
             cloud.fetch_agent(&node);
             node
         };
-        let kubewright_engine::Output { status, stdout, stderr } =
-            agent::exec(&self.scene, &node, command, &bytes).await?;
-        Ok(Output { status, stdout, stderr })
+        agent::exec(&self.scene, &node, command, &bytes).await
     }
 
     /// What the clouds' `host-key.sh` does.
