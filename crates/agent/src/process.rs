@@ -1,5 +1,6 @@
 //! Runs the node's programs, never through a shell.
 
+use std::io::Write as _;
 use std::path::Path;
 use std::process::Stdio;
 
@@ -33,6 +34,15 @@ pub(crate) async fn run(program: &str, arguments: &[&str]) -> Result<Output> {
     let mut command = command(program);
     command.args(arguments);
     finish(command).await
+}
+
+/// The last argument is the path of a temporary file that holds `text`.
+pub(crate) async fn run_on_file(program: &str, arguments: &[&str], text: &str) -> Result<()> {
+    let mut file = tempfile::NamedTempFile::new()?;
+    file.write_all(text.as_bytes())?;
+    let mut command = command(program);
+    command.args(arguments).arg(file.path());
+    finish(command).await.map(drop)
 }
 
 /// Fails with the end of the program's output unless it exits with 0.

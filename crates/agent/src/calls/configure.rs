@@ -1,6 +1,5 @@
 //! Writes a node's files and starts its units, and takes a live node through a restart.
 
-use std::io::Write as _;
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
@@ -113,7 +112,9 @@ async fn check(config: &NodeConfig) -> Result<()> {
     if let Some(control_plane) = &config.control_plane
         && !(config.kubelet.config.is_empty() && control_plane.kube_proxy.config.is_empty())
     {
-        check_with_kubeadm(&render::kubeadm::init(config, control_plane)).await?;
+        // `kubeadm init` only warns of a misspelt key in these two.
+        let text = render::kubeadm::init(config, control_plane);
+        process::run_on_file("kubeadm", &["config", "validate", "--config"], &text).await?;
     }
     Ok(())
 }
@@ -170,12 +171,4 @@ fn make_room_for_files(previous: Option<&NodeConfig>, config: &NodeConfig) -> Re
         }
     }
     config.files.iter().try_for_each(|file| ledger.take(&file.path))
-}
-
-/// `kubeadm init` only warns of a misspelt key in the kubelet's or kube-proxy's configuration.
-async fn check_with_kubeadm(kubeadm_config: &str) -> Result<()> {
-    let mut file = tempfile::NamedTempFile::new()?;
-    file.write_all(kubeadm_config.as_bytes())?;
-    let path = file.path().to_string_lossy();
-    process::run("kubeadm", &["config", "validate", "--config", &path]).await.map(drop)
 }

@@ -1,6 +1,5 @@
 //! A control plane's way into a formed cluster, and out of it.
 
-use std::io::Write as _;
 use std::net::Ipv4Addr;
 
 use anyhow::{Context as _, Result, ensure};
@@ -77,11 +76,9 @@ fn with_peers(config: &NodeConfig, membership: &Membership) -> Result<NodeConfig
 
 async fn run_learner(config: &NodeConfig) -> Result<()> {
     let control_plane = config.control_plane.as_ref().context("the node is a worker")?;
-    let mut file = tempfile::NamedTempFile::new()?;
-    file.write_all(render::kubeadm::init(config, control_plane).as_bytes())?;
-    let path = file.path().to_string_lossy();
+    let text = render::kubeadm::init(config, control_plane);
     mark_as_new()?;
-    process::run("kubeadm", &["init", "phase", "etcd", "local", "--config", &path]).await?;
+    process::run_on_file("kubeadm", &["init", "phase", "etcd", "local", "--config"], &text).await?;
     let gateway = Gateway::new()?;
     let has_started = async || Ok(gateway.has_started().await);
     let caught_up = wait::until("the etcd learner to catch up", wait::START, has_started);

@@ -1,7 +1,5 @@
 //! The chains that the kubelet and kube-proxy leave in the machine's own iptables.
 
-use std::io::Write as _;
-
 use anyhow::Result;
 
 use crate::process;
@@ -12,10 +10,8 @@ pub(super) async fn remove_kubernetes_chains() -> Result<()> {
     for family in ["iptables", "ip6tables"] {
         // Where the program or its family is missing, Kubernetes could not use it either.
         let Ok(saved) = process::run(&format!("{family}-save"), &[]).await else { continue };
-        let mut file = tempfile::NamedTempFile::new()?;
-        file.write_all(removal(&saved.stdout).as_bytes())?;
-        let arguments = ["--noflush", "--wait=30", &file.path().to_string_lossy()];
-        process::run(&format!("{family}-restore"), &arguments).await?;
+        let (restore, commands) = (format!("{family}-restore"), removal(&saved.stdout));
+        process::run_on_file(&restore, &["--noflush", "--wait=30"], &commands).await?;
     }
     Ok(())
 }

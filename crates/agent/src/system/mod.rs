@@ -8,7 +8,6 @@ mod resolver;
 pub(crate) mod staging;
 pub(crate) mod wipe;
 
-use std::io::Write as _;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
@@ -89,10 +88,8 @@ async fn run_containerd(verb: &str) -> Result<()> {
 /// Before the first start, so that a registry's fault is not taken for a control plane's.
 pub(crate) async fn pull_images(config: &NodeConfig) -> Result<()> {
     let Some(control_plane) = &config.control_plane else { return Ok(()) };
-    let mut file = tempfile::NamedTempFile::new()?;
-    file.write_all(kubeadm::init(config, control_plane).as_bytes())?;
-    let path = file.path().to_string_lossy();
-    process::run("kubeadm", &["config", "images", "pull", "--config", &path]).await.map(drop)
+    let text = kubeadm::init(config, control_plane);
+    process::run_on_file("kubeadm", &["config", "images", "pull", "--config"], &text).await
 }
 
 fn write_settings(files: &[ManagedFile], ledger: &mut Ledger) -> Result<()> {
