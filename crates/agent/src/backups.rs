@@ -61,8 +61,8 @@ fn reach(config: &NodeConfig) -> Result<Reach> {
     if let Some(depot) = Depot::of_this_machine()? {
         return Ok(depot.reach);
     }
-    let proxy = config.system.as_ref().and_then(|system| system.proxy.as_ref());
-    let proxy = proxy.map(|proxy| (proxy.url.clone(), render::system::no_proxy(config, proxy)));
+    let proxy =
+        config.proxy().map(|proxy| (proxy.url.clone(), render::system::no_proxy(config, proxy)));
     Ok(Reach { proxy, aws: None })
 }
 

@@ -10,7 +10,7 @@ use ipnet::Ipv4Net;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Backups, ClusterId, Digest, NodeName, Role, Secret, System, Taint};
+use crate::{Backups, ClusterId, Digest, HttpProxy, NodeName, Role, Secret, System, Taint};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -190,6 +190,10 @@ impl NodeConfig {
 
     pub fn role(&self) -> Role {
         if self.control_plane.is_some() { Role::ControlPlane } else { Role::Worker }
+    }
+
+    pub fn proxy(&self) -> Option<&HttpProxy> {
+        self.system.as_ref()?.proxy.as_ref()
     }
 
     /// The digest of all that kubeadm's configuration in the cluster is made from.

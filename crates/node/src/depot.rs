@@ -16,7 +16,7 @@ use crate::{
 /// Agents and software, each under its checksum. Every node may read them.
 pub const FILES: &str = "files";
 /// A [`Charter`] for each seat, which only that seat's machines may read.
-pub const CHARTERS: &str = "charters";
+const CHARTERS: &str = "charters";
 /// The [`Bulletin`].
 pub const BULLETIN: &str = "bulletin";
 /// An empty object `ARN/KEY` for each machine's SSH host key. Only that machine may write there.

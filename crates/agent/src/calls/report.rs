@@ -7,6 +7,7 @@ use kubewright_node::{ControlPlaneReport, Depth, Digest, Fact, NodeReport, Phase
 
 use crate::control_plane::certificates;
 use crate::etcd::Gateway;
+use crate::probe::fact;
 use crate::probe::services::{self, Services, SystemPod};
 use crate::system::staging;
 use crate::{disk, drift, enlist, paths};
@@ -55,8 +56,4 @@ pub(super) async fn report() -> Result<NodeReport> {
     });
     report.down = down.into_iter().map(str::to_owned).collect();
     Ok(report)
-}
-
-fn fact<T>(probe: Result<T>) -> Fact<T> {
-    probe.map_or_else(|error| Fact::Unknown(format!("{error:#}")), Fact::Present)
 }

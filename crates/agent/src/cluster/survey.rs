@@ -13,14 +13,12 @@ use kubewright_node::{Addon, BackupLog, ClusterReport, Digest, Fact, NodeName};
 use super::essentials::{DIGEST_ANNOTATION, has_ready_pod};
 use super::setup::MARKER;
 use super::{SYSTEM, admin, nodes};
-use crate::{addons, backups, disk, wait};
+use crate::{addons, backups, disk, probe, wait};
 
 pub(crate) async fn survey() -> Result<ClusterReport> {
     let cluster = wait::within("the API server", Duration::from_secs(30), Box::pin(read_cluster()));
     let cluster = cluster.await?;
-    let installed = addons::survey().await;
-    let installed =
-        installed.map_or_else(|error| Fact::Unknown(format!("{error:#}")), Fact::Present);
+    let installed = probe::fact(addons::survey().await);
     Ok(ClusterReport { installed, ..cluster })
 }
 

@@ -7,11 +7,16 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::Result;
+use kubewright_node::Fact;
 use reqwest::{Certificate, Client, ClientBuilder};
 
 use crate::paths;
 
 const TIMEOUT: Duration = Duration::from_secs(3);
+
+pub(crate) fn fact<T>(probe: Result<T>) -> Fact<T> {
+    probe.map_or_else(|error| Fact::Unknown(format!("{error:#}")), Fact::Present)
+}
 
 /// A client that goes straight to its server and trusts only the CA in this file.
 pub(crate) fn trusting(authority: &str) -> Result<ClientBuilder> {

@@ -11,10 +11,10 @@ use super::{ApiProbe, TIMEOUT, answers, obstacles};
 use crate::etcd::{self, Gateway};
 use crate::logs::{self, PodLog};
 use crate::process::{self, systemctl};
-use crate::render::units::{AGENT, KUBELET, PROXY};
+use crate::render::units::{AGENT, CONTAINERD, KUBELET, PROXY};
 use crate::{disk, wait};
 
-pub(crate) const UNITS: [&str; 4] = ["containerd", KUBELET, PROXY, AGENT];
+pub(crate) const UNITS: [&str; 4] = [CONTAINERD, KUBELET, PROXY, AGENT];
 
 const UNIT_START: Duration = Duration::from_secs(30);
 const CRASH_LOOP_CHECK: Duration = Duration::from_secs(3);

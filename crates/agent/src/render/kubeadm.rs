@@ -68,6 +68,7 @@ fn cluster(config: &NodeConfig, control_plane: &ControlPlane) -> Value {
     });
     if config.host == HostKind::Container {
         // Such nodes share their cores, so they trade memory for less collecting of garbage.
+        // The node image gives its units the same value, which pods do not inherit.
         let lazy = json!({"extraEnvs": [{"name": "GOGC", "value": "300"}]});
         let all = json!({"etcd": {"local": lazy}, "apiServer": lazy, "controllerManager": lazy, "scheduler": lazy});
         json_patch::merge(&mut cluster, &all);

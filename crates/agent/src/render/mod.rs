@@ -28,7 +28,7 @@ pub(crate) fn files(config: &NodeConfig, credentials: &Credentials) -> Result<Ve
     let mut files =
         vec![file(paths::API_SERVERS, serde_json::to_vec(&config.api_servers)?, PUBLIC)];
     for (unit, text) in units::all(config) {
-        files.push(file(format!("{}/{unit}.service", paths::UNITS), text, PUBLIC));
+        files.push(file(units::path(unit), text, PUBLIC));
     }
     for users in &config.files {
         files.push(file(&users.path, users.contents()?, users.mode));

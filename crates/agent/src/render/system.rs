@@ -26,10 +26,9 @@ pub(crate) fn files(
     system: &System,
     certificate_folder: &str,
 ) -> Result<Vec<ManagedFile>> {
-    let unit = format!("{}/{}.service", paths::UNITS, units::CONTAINERD);
     let settings = toml::to_string(&containerd(config.host, system)?)?;
     let mut files = vec![
-        file(unit, units::containerd(config.host), PUBLIC),
+        file(units::path(units::CONTAINERD), units::containerd(config.host), PUBLIC),
         file("/etc/containerd/config.toml", settings, PRIVATE),
         file(paths::PROXY_VARIABLES, environment_file(&proxy_variables(config)), PRIVATE),
     ];
@@ -103,7 +102,7 @@ pub(crate) fn no_proxy(config: &NodeConfig, proxy: &HttpProxy) -> String {
 
 /// Some programs read only the upper-case names, and some only the others.
 pub(crate) fn proxy_variables(config: &NodeConfig) -> Vec<(&'static str, String)> {
-    let Some(proxy) = config.system.as_ref().and_then(|system| system.proxy.as_ref()) else {
+    let Some(proxy) = config.proxy() else {
         return Vec::new();
     };
     let urls = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"]

@@ -1,16 +1,21 @@
 //! The node's systemd units.
 
 use std::fmt::Write as _;
+use std::path::PathBuf;
 
 use kubewright_node::depot::LAUNCHED_LABEL;
 use kubewright_node::{AGENT_PATH, HostKind, NodeConfig};
 
-use crate::paths;
+use crate::paths::{self, KUBELET_CONFIG};
 
 pub(crate) const CONTAINERD: &str = "containerd";
 pub(crate) const KUBELET: &str = "kubelet";
 pub(crate) const PROXY: &str = "kubewright-proxy";
 pub(crate) const AGENT: &str = "kubewright-agent";
+
+pub(crate) fn path(unit: &str) -> PathBuf {
+    format!("{}/{unit}.service", paths::UNITS).into()
+}
 
 pub(crate) fn all(config: &NodeConfig) -> [(&'static str, String); 3] {
     [
@@ -52,7 +57,7 @@ pub(crate) fn containerd(host: HostKind) -> String {
 /// The user's flags are here and not in kubeadm's flags file, which cannot hold spaces or quotes.
 fn kubelet(config: &NodeConfig) -> String {
     let mut start = format!(
-        "ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig={} \
+        "ExecStart=/usr/local/bin/kubelet --config={KUBELET_CONFIG} --kubeconfig={} \
          --bootstrap-kubeconfig={} --node-ip={} --node-labels={LAUNCHED_LABEL}=true \
          $KUBELET_KUBEADM_ARGS",
         paths::KUBELET_KUBECONFIG,
@@ -69,7 +74,7 @@ fn kubelet(config: &NodeConfig) -> String {
         "Kubernetes kubelet",
         &format!(
             "After=containerd.service {PROXY}.service\nWants=containerd.service\n\
-             ConditionPathExists=/var/lib/kubelet/config.yaml\n"
+             ConditionPathExists={KUBELET_CONFIG}\n"
         ),
         &format!("EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env\n{start}"),
     )

@@ -72,7 +72,7 @@ pub(super) async fn fetch(part: &Part, config: &NodeConfig) -> Result<()> {
 async fn download(url: &str, part: &Part, config: &NodeConfig) -> Result<()> {
     let mut client =
         reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(STALL_TIMEOUT);
-    if let Some(proxy) = config.system.as_ref().and_then(|system| system.proxy.as_ref()) {
+    if let Some(proxy) = config.proxy() {
         // The parser's own message could quote a password.
         let through = Proxy::all(proxy.url.expose()).ok().context("the proxy's URL is unusable")?;
         let except = NoProxy::from_string(&render::system::no_proxy(config, proxy));

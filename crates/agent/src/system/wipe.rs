@@ -1,6 +1,6 @@
 //! Takes all of a cluster off a machine, except for the agent and the claim, which go last.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 use kubewright_node::ClusterId;
@@ -10,13 +10,13 @@ use super::ledger::Ledger;
 use super::packages::Family;
 use crate::calls::reset;
 use crate::process::{self, systemctl};
-use crate::render::units::{AGENT, CONTAINERD, KUBELET, PROXY};
+use crate::render::units::{self, AGENT, CONTAINERD, KUBELET, PROXY};
 use crate::service::pod_network;
 use crate::{disk, logs, paths};
 
 const FOLDERS: [&str; 8] = [
     "/var/lib/kubelet",
-    "/etc/kubernetes",
+    paths::KUBERNETES,
     paths::ETCD_DATA,
     paths::CONFIGURATION,
     paths::AUDIT_LOGS,
@@ -47,7 +47,7 @@ pub(crate) async fn wipe(cluster: &ClusterId) -> Result<()> {
         ledger.save()?;
     }
     systemctl(&["stop", "cri-containerd-*.scope"]).await?;
-    let containerd = unit_file(CONTAINERD);
+    let containerd = units::path(CONTAINERD);
     if ledger.files.contains(&containerd) && containerd.exists() && !ledger.shares_containerd {
         // With nothing in it, this fails.
         let _ = systemctl(&["kill", "--signal=SIGKILL", CONTAINERD]).await;
@@ -71,15 +71,11 @@ pub(crate) async fn wipe(cluster: &ClusterId) -> Result<()> {
     Ok(())
 }
 
-fn unit_file(unit: &str) -> PathBuf {
-    Path::new(paths::UNITS).join(format!("{unit}.service"))
-}
-
 async fn remove_unit(unit: &str) -> Result<()> {
-    if disk::exists(unit_file(unit))? {
+    if disk::exists(units::path(unit))? {
         systemctl(&["disable", "--now", unit]).await?;
     }
-    disk::remove(unit_file(unit))
+    disk::remove(units::path(unit))
 }
 
 /// A pod's volume may still be mounted below the folder, and its data is not ours to delete.
