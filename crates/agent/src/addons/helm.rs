@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use tokio::process::Command;
 
 use super::kinds::Kinds;
-use super::releases::{self, DESCRIPTION, KEY_LABEL, Revision};
+use super::releases::{self, Contents, DESCRIPTION, KEY_LABEL, Metadata, Revision};
 use super::{drift, patiently};
 use crate::cluster::admin;
 use crate::system::ledger::Ledger;
@@ -83,7 +83,7 @@ pub(crate) async fn install(chart: &Chart) -> Result<()> {
     patiently(async || {
         let running = match settled(&kinds.client, &chart.id).await? {
             Some(revision) => releases::contents(&kinds.client, &chart.id, &revision).await?,
-            None => Value::Null,
+            None => Contents::default(),
         };
         let objects = releases::objects_of(&chart.id, &running);
         refuse_losses(&kinds, chart, &running, &objects).await?;
@@ -96,7 +96,7 @@ pub(crate) async fn install(chart: &Chart) -> Result<()> {
 }
 
 /// Gives what Helm prints.
-async fn upgrade(chart: &Chart, running: &Value, flags: &[&str]) -> Result<String> {
+async fn upgrade(chart: &Chart, running: &Contents, flags: &[&str]) -> Result<String> {
     let (mut command, home) = helm("upgrade", &chart.id)?;
     fs_err::write(home.path().join("values.json"), chart.values.expose())?;
     command
@@ -105,7 +105,7 @@ async fn upgrade(chart: &Chart, running: &Value, flags: &[&str]) -> Result<Strin
         .arg(format!("--labels={KEY_LABEL}={}", chart.key))
         .arg(format!("--description={DESCRIPTION}{}", chart.digest()))
         .args(flags)
-        .args(source_arguments(&chart.source, home.path(), &running["chart"]["metadata"])?);
+        .args(source_arguments(&chart.source, home.path(), &running.chart.metadata)?);
     Ok(process::finish(command).await?.stdout)
 }
 
@@ -113,7 +113,7 @@ async fn upgrade(chart: &Chart, running: &Value, flags: &[&str]) -> Result<Strin
 async fn refuse_losses(
     kinds: &Kinds,
     chart: &Chart,
-    running: &Value,
+    running: &Contents,
     objects: &[Object],
 ) -> Result<()> {
     let mut keepers = Vec::new();
@@ -137,7 +137,7 @@ async fn refuse_losses(
 }
 
 /// With no version in the file, a release keeps the one that it has.
-fn source_arguments(source: &ChartSource, home: &Path, running: &Value) -> Result<Vec<String>> {
+fn source_arguments(source: &ChartSource, home: &Path, running: &Metadata) -> Result<Vec<String>> {
     match source {
         ChartSource::Files(files) => {
             for file in files {
@@ -150,8 +150,8 @@ fn source_arguments(source: &ChartSource, home: &Path, running: &Value) -> Resul
         }
         ChartSource::Remote { repository, chart, version } => {
             let repository = repository.iter().map(|url| format!("--repo={url}"));
-            let is_same = running["name"].as_str() == chart.rsplit('/').next();
-            let running = running["version"].as_str().filter(|_| is_same);
+            let is_same = running.name.as_deref() == chart.rsplit('/').next();
+            let running = running.version.as_deref().filter(|_| is_same);
             let version =
                 version.as_deref().or(running).map(|version| format!("--version={version}"));
             Ok(repository.chain(version).chain(["--".to_owned(), chart.clone()]).collect())
