@@ -125,7 +125,7 @@ async fn refuse_losses(
         return Ok(());
     }
     let next = upgrade(chart, running, &["--dry-run=server", "--output=json"]).await?;
-    let next = releases::objects_of(&chart.id, &serde_json::from_str(&next)?);
+    let next = releases::objects_of(&chart.id, &printed_revision(&next)?);
     keepers.retain(|id| !next.iter().any(|object| id.is_meant_by(&object.id)));
     let lost: Vec<_> = keepers.iter().map(ToString::to_string).collect();
     ensure!(
@@ -134,6 +134,12 @@ async fn refuse_losses(
             .with_hint("delete that yourself, or annotate it with `helm.sh/resource-policy=keep`")
     );
     Ok(())
+}
+
+/// From 4.2.1 on, Helm tells of an OCI chart's download on the same output, before the JSON.
+fn printed_revision(printed: &str) -> Result<Contents> {
+    let json: String = printed.lines().skip_while(|line| !line.starts_with('{')).collect();
+    Ok(serde_json::from_str(&json)?)
 }
 
 /// With no version in the file, a release keeps the one that it has.
@@ -172,6 +178,16 @@ mod tests {
     use kubewright_node::{Login, Registry};
 
     use super::*;
+
+    #[test]
+    fn notes_before_the_json_are_passed_over_and_are_no_revision() {
+        let notes = "Pulled: example.com/web:1.0.0\nDigest: sha256:ab\n";
+        let json = r#"{"chart": {"metadata": {"name": "web"}}}"#;
+        for printed in [json.to_owned(), format!("{notes}{json}\n")] {
+            assert_eq!(printed_revision(&printed).unwrap().chart.metadata.name.unwrap(), "web");
+        }
+        assert!(printed_revision(notes).is_err());
+    }
 
     #[test]
     fn a_login_is_kept_where_helm_looks_for_it() {
