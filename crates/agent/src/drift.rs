@@ -69,3 +69,18 @@ pub(crate) fn changed_files() -> Result<BTreeMap<String, Depth>> {
     }
     Ok(changed)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Nodes hold this text, so it never changes.
+    #[test]
+    fn the_first_format_opens() {
+        let text =
+            r#"{"inPlace": {"/a": ["1a", 33188]}, "controlPlane": {"/b": null}, "node": {}}"#;
+        let managed: Managed = serde_json::from_str(text).unwrap();
+        assert_eq!(managed[&Depth::InPlace][Path::new("/a")], Some((Digest::new("1a"), 0o100_644)));
+        assert_eq!(managed[&Depth::ControlPlane][Path::new("/b")], None);
+    }
+}

@@ -176,3 +176,19 @@ pub(crate) async fn prune(mut delete: Vec<ObjectId>, forget: &[ObjectId]) -> Res
     });
     write(&kinds.client, &entries).await
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Clusters and their backups hold this text, so it never changes.
+    #[test]
+    fn the_first_format_opens() {
+        let text = r#"{"digest": "1a", "isBorrowed": true, "object": {"json": "{\"a\":1}",
+            "id": {"group": "apps", "kind": "Deployment", "namespace": "shop", "name": "web"}}}"#;
+        let entry: Entry = serde_json::from_str(text).unwrap();
+        assert_eq!(entry.object.id.to_string(), "Deployment shop/web");
+        assert_eq!(entry.object.body(), json!({"a": 1}));
+        assert_eq!((entry.digest, entry.is_borrowed), (Some(Digest::new("1a")), true));
+    }
+}

@@ -80,6 +80,22 @@ fn displaced(path: &Path) -> PathBuf {
 mod tests {
     use super::*;
 
+    /// Nodes hold this text, so it never changes.
+    #[test]
+    fn the_first_format_opens() {
+        let text = r#"{"files": ["/a", "/b"], "settingsFiles": ["/a"], "settings": "5e",
+            "bootCommands": "b0", "parts": ["9a"], "sharesContainerd": true}"#;
+        let ledger: Ledger = serde_json::from_str(text).unwrap();
+        assert_eq!(
+            (ledger.files.len(), ledger.settings_files.len(), ledger.parts.len()),
+            (2, 1, 1)
+        );
+        assert_eq!(ledger.settings, Some(Digest::new("5e")));
+        assert_eq!(ledger.boot_commands, Some(Digest::new("b0")));
+        assert!(ledger.shares_containerd);
+        assert_eq!(displaced(Path::new("/etc/a")), Path::new("/etc/.a.before-kubewright"));
+    }
+
     #[test]
     fn a_displaced_file_comes_back_and_a_new_one_goes() {
         let (folder, notes) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());

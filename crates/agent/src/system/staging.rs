@@ -68,3 +68,20 @@ pub(crate) async fn install_all(kubernetes: &str) -> Result<()> {
     }
     disk::remove(paths::STAGED)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Nodes hold this text, so it never changes.
+    #[test]
+    fn the_first_format_opens() {
+        let text = r#"{"kubernetes": "1.34.3", "parts": [
+            {"name": "a", "sha256": "1a", "url": "https://a", "form": {"program": {"path": "/a"}}},
+            {"name": "b", "sha256": "2b", "url": null, "form": {"archive": {"folder": "/b"}}},
+            {"name": "c", "sha256": "3c", "url": null, "form": "images"}]}"#;
+        let staged: Staged = serde_json::from_str(text).unwrap();
+        assert_eq!((staged.kubernetes.as_str(), staged.parts.len()), ("1.34.3", 3));
+        assert_eq!(staged.parts[0].url.as_deref(), Some("https://a"));
+    }
+}
