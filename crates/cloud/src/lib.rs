@@ -3,6 +3,7 @@
 pub mod baking;
 pub mod checks;
 pub mod crews;
+mod deletions;
 mod environment;
 pub mod fields;
 pub mod first_contact;
@@ -23,6 +24,7 @@ pub mod web;
 use kubewright_node::{Failure, FailureKind};
 use kubewright_plan::Refusal;
 
+pub use deletions::delete_after;
 pub use environment::Environment;
 pub use names::{Mark, Names, OWNER_KEY};
 pub use pins::pin;

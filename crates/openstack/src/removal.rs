@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use kubewright_cloud::crews::{API, INGRESS};
 use kubewright_cloud::fields::Fields as _;
-use kubewright_cloud::{Siege, wait};
+use kubewright_cloud::{Siege, delete_after, wait};
 use kubewright_engine::ChangeContext;
 use kubewright_node::{Failure, NodeName};
 use kubewright_plan::{Draft, Impact, StepId, Summary, Verb};
@@ -17,9 +17,6 @@ use crate::resources::network::is_router_port;
 use crate::{Change, Listing, Openstack};
 
 const PATIENCE: Duration = Duration::from_mins(15);
-/// One step waits for more than these, and the rest of its kind for that step. Otherwise the
-/// plan would grow with the square of the nodes.
-const MOST_AWAITED: usize = 32;
 
 /// Servers go before the load balancers, which their controller would make again.
 const ORDER: [&[Kind]; 7] = [
@@ -44,17 +41,8 @@ impl Listing {
         for kinds in ORDER {
             let of_kinds =
                 doomed.iter().filter(|own| kinds.contains(&own.part.kind)).filter(can_go);
-            let mut steps = Vec::new();
-            for own in of_kinds {
-                let change = Change::Delete((*own).clone());
-                steps.push(draft.change(change, self.deletion(own), earlier.iter().copied()));
-                if earlier.len() > MOST_AWAITED {
-                    earlier.clone_from(&steps);
-                }
-            }
-            if !steps.is_empty() {
-                earlier = steps;
-            }
+            let steps = of_kinds.map(|&own| (Change::Delete(own.clone()), self.deletion(own)));
+            earlier = delete_after(earlier, steps, draft);
         }
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use kubewright_cloud::crews::{API, INGRESS};
 use kubewright_cloud::fields::Fields as _;
-use kubewright_cloud::{Siege, wait};
+use kubewright_cloud::{Siege, delete_after, wait};
 use kubewright_engine::ChangeContext;
 use kubewright_node::{Failure, NodeName};
 use kubewright_plan::{Draft, Impact, StepId, Summary, Verb};
@@ -18,8 +18,6 @@ use crate::resources::vm::Vm;
 use crate::{Change, Listing, Outscale};
 
 const PATIENCE: Duration = Duration::from_mins(15);
-/// After more steps than this, the first deletion waits for them, and the others for it.
-const MANY: usize = 32;
 
 /// VMs go before the load balancers, which their controller would make again.
 const ORDER: [&[Kind]; 7] = [
@@ -45,18 +43,8 @@ impl Listing {
                 earlier.extend(steps);
             }
             let of_kinds = doomed.iter().filter(|own| kinds.contains(&own.part.kind));
-            let mut steps = Vec::new();
-            for own in of_kinds {
-                // Or each of thousands of public IPs would name each of thousands of VMs.
-                let after = match steps.first() {
-                    Some(first) if earlier.len() > MANY => vec![*first],
-                    _ => earlier.clone(),
-                };
-                steps.push(draft.change(Change::Delete((*own).clone()), self.deletion(own), after));
-            }
-            if !steps.is_empty() {
-                earlier = steps;
-            }
+            let steps = of_kinds.map(|&own| (Change::Delete(own.clone()), self.deletion(own)));
+            earlier = delete_after(earlier, steps, draft);
         }
     }
 
