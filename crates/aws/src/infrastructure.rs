@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::rc::Rc;
 
-use kubewright_cloud::{pin, refusal};
+use kubewright_cloud::pins::pin;
+use kubewright_cloud::refusal;
 use kubewright_exposure::{Map, View};
 use kubewright_node::depot::provider_id;
 use kubewright_node::{ClusterId, Cpu, HostKind, NodeName};
@@ -12,7 +13,6 @@ use kubewright_plan::{
     ApiEndpoint, Draft, Fleet, Group, Impact, Infrastructure, Intent, Machine, Mission, Platform,
     Refusal, Seat, Summary, Verb,
 };
-
 use kubewright_spec::Spec;
 
 use crate::Listing;

@@ -59,6 +59,19 @@ pub fn unreachable_hops(crews: &Crews, ways: &Ways) -> Vec<Refusal> {
     closed.filter_map(|(seat, _)| seat.as_ref()).map(refuse).collect()
 }
 
+/// `flaw` tells why the cloud would refuse a key and its value.
+pub fn tag_flaws(
+    spec: &Spec,
+    crews: &Crews,
+    flaw: fn(&str, &str) -> Option<&'static str>,
+) -> Vec<Refusal> {
+    let all = crews.values().flat_map(|own| &own.tags).chain(&spec.tags);
+    all.filter_map(|(key, value)| {
+        Some(refusal(format!("the tag `{key}` cannot be set"), flaw(key, value)?))
+    })
+    .collect()
+}
+
 pub fn shortage(thing: &str, limit: i64, used: i64, needed: i64) -> Option<Refusal> {
     (needed > 0 && used + needed > limit).then(|| {
         let message = format!(

@@ -1,9 +1,36 @@
-//! What the state learns before anything is made.
+//! The images that the file names, and what the state learns before anything is made.
 
 use std::collections::BTreeMap;
 
-use kubewright_plan::{Draft, Memo, PinnedImage, Record, Summary, Verb};
+use kubewright_plan::{Draft, Memo, PinnedImage, Record, Refusal, Summary, Verb};
 use kubewright_spec::Spec;
+
+use crate::crews::Berth;
+
+pub struct Image {
+    pub pin: PinnedImage,
+    /// One that is pinned may since have been deleted.
+    pub can_boot: bool,
+}
+
+/// By what the file says.
+pub type Images = BTreeMap<String, Result<Image, Refusal>>;
+
+pub fn pin_of<'a>(images: &'a Images, berth: &Berth<'_>) -> Option<&'a PinnedImage> {
+    Some(&images.get(berth.settings.image.as_ref()?)?.as_ref().ok()?.pin)
+}
+
+/// Those that have been found. The others are refused.
+pub fn vetted<Change>(images: &Images, draft: &mut Draft<Change>) -> BTreeMap<String, PinnedImage> {
+    let mut found = BTreeMap::new();
+    for (wanted, image) in images {
+        match image {
+            Ok(image) => drop(found.insert(wanted.clone(), image.pin.clone())),
+            Err(refusal) => draft.refuse(refusal.clone()),
+        }
+    }
+    found
+}
 
 /// Notes where the cluster is and what each image has been found to be, in a stage of its own.
 pub fn pin<Change>(

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use kubewright_cloud::checks::{NEW_CLUSTER, missing_settings, range_flaws, unreachable_hops};
+use kubewright_cloud::checks::{
+    NEW_CLUSTER, missing_settings, range_flaws, tag_flaws, unreachable_hops,
+};
 use kubewright_cloud::crews::{API, NODES, crews};
 use kubewright_cloud::fields::Fields as _;
 use kubewright_cloud::{OWNER_KEY, refusal};
@@ -81,10 +83,7 @@ impl Listing {
         flaws.extend(counts.max().filter(|count| *count > tags::MOST).map(|count| {
             refusal(format!("a machine would have {count} tags"), format!("keep to {}", tags::MOST))
         }));
-        let all_tags = crews.values().map(|own| &own.tags).chain([&self.spec.tags]);
-        flaws.extend(all_tags.flatten().filter_map(|(key, value)| {
-            Some(refusal(format!("the tag `{key}` cannot be set"), tags::flaw(key, value)?))
-        }));
+        flaws.extend(tag_flaws(&self.spec, &crews, tags::flaw));
         flaws
     }
 

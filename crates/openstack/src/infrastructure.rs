@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::rc::Rc;
 
+use kubewright_cloud::Purpose;
 use kubewright_cloud::crews::{API, Berth, NODES, seat_of};
 use kubewright_cloud::fields::Fields as _;
-use kubewright_cloud::{Purpose, pin};
+use kubewright_cloud::pins::{pin, vetted};
 use kubewright_exposure::{Map, View};
 use kubewright_node::{ClusterId, Cpu, File, HostKind, NodeName};
 use kubewright_plan::{
@@ -152,13 +153,7 @@ impl Infrastructure for Observation {
         } else {
             self.session.place()
         };
-        let mut images = BTreeMap::new();
-        for (wanted, image) in &self.lookups.images {
-            match image {
-                Ok(image) => drop(images.insert(wanted.clone(), image.pin.clone())),
-                Err(refusal) => draft.refuse(refusal.clone()),
-            }
-        }
+        let images = vetted(&self.lookups.images, draft);
         self.note_holder(intent, draft);
         pin(&self.spec, self.record.as_ref(), place, &images, draft);
         with_proposal(self, intent, |proposal| proposal.write_to(draft));

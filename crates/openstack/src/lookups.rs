@@ -1,10 +1,11 @@
 //! What the file names and the cloud provides: flavors, images, zones and volume types.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use futures::future::{try_join_all, try_join5};
 use kubewright_cloud::crews::crews;
 use kubewright_cloud::fields::Fields as _;
+use kubewright_cloud::pins::{Image, Images};
 use kubewright_cloud::{Purpose, refusal};
 use kubewright_node::Cpu;
 use kubewright_plan::{PinnedImage, Refusal};
@@ -21,18 +22,11 @@ const MOST_CANDIDATES: usize = 12;
 #[derive(Default)]
 pub(crate) struct Lookups {
     pub(crate) flavors: Vec<Value>,
-    /// By what the file says.
-    pub(crate) images: BTreeMap<String, Result<Image, Refusal>>,
+    pub(crate) images: Images,
     /// Absent if the cloud does not tell.
     pub(crate) zones: Option<Vec<String>>,
     pub(crate) volume_types: Vec<Value>,
     pub(crate) room: Room,
-}
-
-pub(crate) struct Image {
-    pub(crate) pin: PinnedImage,
-    /// One that is pinned may since have been deleted.
-    pub(crate) can_boot: bool,
 }
 
 /// The only one with this id or name. `kind` is as the `openstack` client has it.

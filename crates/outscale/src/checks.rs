@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use ipnet::Ipv4Net;
-use kubewright_cloud::checks::{NEW_CLUSTER, missing_settings, range_flaws, unreachable_hops};
+use kubewright_cloud::checks::{
+    NEW_CLUSTER, missing_settings, range_flaws, tag_flaws, unreachable_hops,
+};
 use kubewright_cloud::crews::{Crews, NODES, crews, is_public_hop, seat_of};
 use kubewright_cloud::{OWNER_KEY, refusal};
 use kubewright_node::API_SERVER_PORT;
@@ -66,10 +68,7 @@ impl Listing {
             );
             refusal(message, format!("remove the tag `{OWNER_KEY}` from the copy"))
         }));
-        let all_tags = crews.values().map(|own| &own.tags).chain([&self.spec.tags]);
-        flaws.extend(all_tags.flatten().filter_map(|(key, value)| {
-            Some(refusal(format!("the tag `{key}` cannot be set"), tags::flaw(key, value)?))
-        }));
+        flaws.extend(tag_flaws(&self.spec, &crews, tags::flaw));
         flaws
     }
 

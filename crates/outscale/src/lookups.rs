@@ -1,10 +1,11 @@
 //! What the file names and the cloud provides. It is asked once for each command.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use futures::future::{try_join_all, try_join4};
 use kubewright_cloud::crews::crews;
 use kubewright_cloud::fields::Fields as _;
+use kubewright_cloud::pins::{Image, Images};
 use kubewright_cloud::{Purpose, refusal};
 use kubewright_node::{Cpu, Failure};
 use kubewright_plan::{PinnedImage, Record, Refusal};
@@ -20,16 +21,9 @@ pub(crate) struct Lookups {
     /// Empty in a plan that is made offline.
     pub(crate) account: String,
     pub(crate) zones: Vec<String>,
-    /// By what the file says.
-    pub(crate) images: BTreeMap<String, Result<Image, Refusal>>,
+    pub(crate) images: Images,
     named_types: Vec<Value>,
     pub(crate) room: Room,
-}
-
-pub(crate) struct Image {
-    pub(crate) pin: PinnedImage,
-    /// One that is pinned may since have been deleted.
-    pub(crate) can_boot: bool,
 }
 
 /// The cores and the GiB of memory of `tinavW.cXrY` or `tinavW.cXrYpZ`.

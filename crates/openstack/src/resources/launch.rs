@@ -8,8 +8,8 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use kubewright_cloud::crews::{Berth, NODES};
 use kubewright_cloud::fields::{Fields as _, merged};
 use kubewright_cloud::first_contact::{FIRST_KEY, FirstBoot, USER_KEY, nonce};
-use kubewright_cloud::refusal;
 use kubewright_cloud::user_data::gzip;
+use kubewright_cloud::{pins, refusal};
 use kubewright_node::{Digest, Failure};
 use kubewright_plan::{Intent, PinnedImage, Record, Refusal, Seat};
 use kubewright_spec::Size;
@@ -87,7 +87,7 @@ impl Listing {
     }
 
     pub(crate) fn pin_of(&self, berth: &Berth<'_>) -> Option<&PinnedImage> {
-        Some(&self.lookups.images.get(berth.settings.image.as_ref()?)?.as_ref().ok()?.pin)
+        pins::pin_of(&self.lookups.images, berth)
     }
 
     /// Why only a new server can be as the file wants it.

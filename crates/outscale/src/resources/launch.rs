@@ -8,8 +8,8 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use kubewright_cloud::baking::{Bake, is_oven};
 use kubewright_cloud::crews::{Berth, NODES};
 use kubewright_cloud::first_contact::{FIRST_KEY, USER_KEY};
-use kubewright_cloud::refusal;
 use kubewright_cloud::tags::Tags;
+use kubewright_cloud::{pins, refusal};
 use kubewright_node::Failure;
 use kubewright_plan::{Intent, PinnedImage, Record, Refusal};
 use serde_json::{Value, json};
@@ -32,7 +32,7 @@ pub struct Launch {
 
 impl Listing {
     pub(crate) fn pin_of(&self, berth: &Berth<'_>) -> Option<&PinnedImage> {
-        Some(&self.lookups.images.get(berth.settings.image.as_ref()?)?.as_ref().ok()?.pin)
+        pins::pin_of(&self.lookups.images, berth)
     }
 
     pub(crate) fn bake_of(&self, intent: &Intent, berth: &Berth<'_>) -> Option<Bake> {
