@@ -16,6 +16,8 @@ use kubewright_ssh::{Destination, Hop, OwnKey, Route, Ssh};
 use secrecy::ExposeSecret as _;
 use tokio::io::AsyncRead;
 
+use crate::first_contact::seed_of;
+
 /// As absolute paths.
 #[derive(Debug, Clone, Default)]
 pub struct KeyFiles {
@@ -104,7 +106,7 @@ impl Reach {
     }
 
     /// From now on the machine must show this key.
-    pub fn expect_host_key(&self, name: &NodeName, key: &str) {
+    pub(crate) fn expect_host_key(&self, name: &NodeName, key: &str) {
         if let Some(station) = self.stations.borrow_mut().get_mut(name) {
             station.host_key = Ok(key.to_owned());
         }
@@ -241,8 +243,7 @@ impl Reach {
     }
 
     fn write_key(&self, record: &Record) -> Result<(), Failure> {
-        let seed =
-            record.ssh_seed.as_ref().ok_or_else(|| Failure::permanent("the state is not open"))?;
+        let seed = seed_of(record)?;
         let write = || {
             fs_err::create_dir_all(&self.keys.folder)?;
             // A temporary file is private from the start.

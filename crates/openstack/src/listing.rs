@@ -157,10 +157,7 @@ impl Listing {
 
     /// Nova leaves out the servers of a cell that is down, and they would pass for lost.
     async fn check_for_hidden_servers(&self, api: &Api) -> Result<(), Fault> {
-        let ours =
-            self.everything().filter(|own| own.part.kind == Kind::Server).map(|own| &own.fields);
-        let listed: BTreeSet<_> =
-            ours.chain(self.others(Kind::Server)).map(|own| own.text("id")).collect();
+        let listed: BTreeSet<_> = self.anybodys(Kind::Server).map(|own| own.text("id")).collect();
         let holders = self.all(Kind::Port).map(|own| own.fields.text("device_id"));
         for id in holders.filter(|id| !id.is_empty() && !listed.contains(id)) {
             if api

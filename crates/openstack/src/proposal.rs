@@ -110,11 +110,9 @@ impl<'a> Proposal<'a> {
             self.create(stage, part, detail, change);
             return None;
         };
-        let mut mend = |detail, request| {
-            self.mend(stage, part, detail, Change::of(found, vec![request]));
-        };
         if let Some(fields) = differences(&found.fields, &kept) {
-            mend(keys_of(&fields), terms.service.put(&found.path(), json!({terms.key: fields})));
+            let request = terms.service.put(&found.path(), json!({terms.key: fields}));
+            self.mend(stage, part, keys_of(&fields), Change::of(found, vec![request]));
         }
         if let Some((list, detail)) = tags::of_resource(self.listing, &found.fields) {
             let request = tags::request(part.kind, &found.id, &list);

@@ -86,9 +86,7 @@ pub(crate) async fn ask(api: &Api, session: &Session) -> Result<Room, Fault> {
 }
 
 pub(crate) fn shortages(listing: &Listing, demand: &Demand) -> Vec<Refusal> {
-    let ours = listing.everything().chain(&listing.of_controllers);
-    let balancers = ours.filter(|own| own.part.kind == Kind::Balancer).count()
-        + listing.others(Kind::Balancer).count();
+    let balancers = listing.anybodys(Kind::Balancer).count();
     let shortage = |(&thing, &needed): (&&str, &i64)| {
         let (limit, mut used) = *listing.lookups.room.0.get(thing)?;
         if thing == unit(Kind::Balancer) {

@@ -51,10 +51,8 @@ impl Listing {
             // Its default group and its main table go with it.
             Kind::Net => {
                 of(&[Kind::Subnet, Kind::Gateway, Kind::Firewall, Kind::RouteTable], &|own| {
-                    let is_main =
-                        own.fields.list("LinkRouteTables").iter().any(|link| link["Main"] == true);
                     own.text("NetId") == id
-                        && !is_main
+                        && !own.is_main_table()
                         && own.text("SecurityGroupName") != "default"
                 })
             }

@@ -148,6 +148,11 @@ impl Resource {
         ["shutting-down", "deleting"].contains(&self.state())
     }
 
+    /// Whether it is the route table of the subnets that are linked to none.
+    pub(crate) fn is_main_table(&self) -> bool {
+        self.fields.list("LinkRouteTables").iter().any(|link| link["Main"] == true)
+    }
+
     /// The ids of its security groups.
     pub(crate) fn groups(&self) -> impl Iterator<Item = &str> {
         let groups = self.fields.list("SecurityGroups").iter();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
-use kubewright_cloud::baking::OVENS;
+use kubewright_cloud::baking::{OVENS, is_oven};
 use kubewright_cloud::crews::{BASTION, NODES};
 use kubewright_cloud::fields::{Fields as _, merged};
 use kubewright_cloud::openings::{self, Opening, Openings, Peer, bypassing, is_balancer};
@@ -68,7 +68,7 @@ fn openings(proposal: &Proposal<'_>) -> Openings {
 fn ways_out(listing: &Listing) -> Vec<Ipv4Addr> {
     let ours = listing
         .all(Kind::Address)
-        .filter(|own| own.part.name != BASTION && !own.part.name.starts_with(&format!("{OVENS}.")));
+        .filter(|own| own.part.name != BASTION && !is_oven(&own.part.name));
     let ours = ours.filter_map(|own| own.text("PublicIp").parse().ok());
     ours.chain(borrowed_ways_out(listing)).collect()
 }

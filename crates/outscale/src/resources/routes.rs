@@ -53,10 +53,7 @@ fn deletion(table: &Resource, range: Ipv4Net) -> Request {
 impl Listing {
     /// The one that it is linked to, or else the Net's main one.
     fn table_of(&self, subnet: &str) -> Option<&Resource> {
-        let is_main = |table: &&Resource| {
-            table.text("NetId") == self.net_id()
-                && table.fields.list("LinkRouteTables").iter().any(|own| own["Main"] == true)
-        };
+        let is_main = |own: &&Resource| own.text("NetId") == self.net_id() && own.is_main_table();
         let linked = self.link_of(subnet).map(|(table, _)| table);
         linked.or_else(|| self.others(Kind::RouteTable).find(is_main))
     }
