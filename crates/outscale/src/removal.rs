@@ -55,13 +55,14 @@ impl Listing {
         earlier: &[StepId],
         draft: &mut Draft<Change>,
     ) -> Vec<StepId> {
+        let groups: Vec<_> = doomed.iter().filter(|own| own.part.kind == Kind::Firewall).collect();
         let mut steps = Vec::new();
-        for group in doomed.iter().filter(|own| own.part.kind == Kind::Firewall) {
+        for group in &groups {
             let deletion = |flow: &str| {
                 let mut rules = single_rules(self, group, &format!("{flow}Rules"));
                 rules.retain(|rule| {
                     member_of(rule) != group.id
-                        && doomed.iter().any(|own| own.id == member_of(rule))
+                        && groups.iter().any(|own| own.id == member_of(rule))
                 });
                 (!rules.is_empty()).then(|| rules_request("Delete", &group.id, flow, &rules))
             };

@@ -177,7 +177,8 @@ fn table(proposal: &mut Proposal<'_>, stage: Stage, name: &str, target: (&str, &
     let (part, everywhere) = (Kind::RouteTable.named(name), Ipv4Net::default());
     let found =
         proposal.ensure(Stage::Subnets, &part, "", json!({"NetId": proposal.listing.net_id()}));
-    if let Some(request) = routes::aim(found, everywhere, target) {
+    let route = found.and_then(|own| routes::route_to(own, everywhere));
+    if let Some(request) = routes::aim(found, route, everywhere, target) {
         proposal.mend(stage, &part, format!("route {everywhere}"), vec![request]);
     }
 }

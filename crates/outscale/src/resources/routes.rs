@@ -25,17 +25,18 @@ fn routes(table: &Resource) -> impl Iterator<Item = (Ipv4Net, &Value)> {
         .filter_map(|own| Some((own.text("DestinationIpRange").parse().ok()?, own)))
 }
 
-fn route_to(table: &Resource, range: Ipv4Net) -> Option<&Value> {
+pub(crate) fn route_to(table: &Resource, range: Ipv4Net) -> Option<&Value> {
     routes(table).find(|(own, _)| *own == range).map(|(_, route)| route)
 }
 
-/// The call that makes the range lead to the target, unless it does.
+/// The call that makes the range lead to the target, unless the table's `route` for it does.
 pub(crate) fn aim(
     table: Option<&Resource>,
+    route: Option<&Value>,
     range: Ipv4Net,
     (key, target): (&str, &str),
 ) -> Option<Request> {
-    let action = match table.and_then(|table| route_to(table, range)) {
+    let action = match route {
         Some(found) if found[key] == target && found["State"] != "blackhole" => return None,
         Some(_) => "UpdateRoute",
         None => "CreateRoute",
@@ -98,11 +99,13 @@ impl Listing {
         let vm = |node: &NodeName| self.id_of(&Kind::Vm.named(node.as_str()));
         let mut wanted: BTreeMap<_, _> =
             ranges.iter().map(|(node, range)| (*range, node)).collect();
+        // A table has a route for each node, so it is read only once.
+        let found: Vec<(&Resource, BTreeMap<Ipv4Net, &Value>)> =
+            tables.iter().map(|&table| (table, routes(table).collect())).collect();
         if network.route_services {
             let serves = |node: &&NodeName| {
-                tables.iter().any(|table| {
-                    route_to(table, network.services).is_some_and(|own| own["VmId"] == vm(node))
-                })
+                let mut present = found.iter().filter_map(|(_, own)| own.get(&network.services));
+                present.any(|route| route["VmId"] == vm(node))
             };
             let gateway = gateways
                 .iter()
@@ -112,20 +115,17 @@ impl Listing {
             wanted.extend(gateway.map(|node| (network.services, node)));
         }
         for (&range, node) in &wanted {
-            for table in tables.iter().filter(|table| {
-                route_to(table, range).is_some_and(|own| !self.may_change(table, own))
-            }) {
-                let message =
-                    format!("the {} has somebody else's route for {range}", table.title());
-                draft.refuse(refusal(
-                    message,
-                    "delete it; two clusters in one Net need ranges of their own",
-                ));
+            let mut requests: Vec<Request> = Vec::new();
+            for (table, present) in &found {
+                let route = present.get(&range).copied();
+                if route.is_some_and(|own| !self.may_change(table, own)) {
+                    let message =
+                        format!("the {} has somebody else's route for {range}", table.title());
+                    let hint = "delete it; two clusters in one Net need ranges of their own";
+                    draft.refuse(refusal(message, hint));
+                }
+                requests.extend(aim(Some(*table), route, range, ("VmId", vm(node))));
             }
-            let requests: Vec<_> = tables
-                .iter()
-                .filter_map(|table| aim(Some(table), range, ("VmId", vm(node))))
-                .collect();
             let verb = if requests.iter().all(|own| own.action == "CreateRoute") {
                 Verb::Create
             } else {
