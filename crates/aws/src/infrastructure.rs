@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::rc::Rc;
 
+use kubewright_cloud::crews::BASTION;
 use kubewright_cloud::pins::pin;
 use kubewright_cloud::refusal;
 use kubewright_exposure::{Map, View};
@@ -17,7 +18,7 @@ use kubewright_spec::Spec;
 
 use crate::Listing;
 use crate::depot::backups_in;
-use crate::layout::{BASTION, Crew, GroupLayout};
+use crate::layout::{Crew, GroupLayout};
 use crate::lookups::refusals;
 use crate::part::{Kind, Resource};
 use crate::proposal::{Proposal, summary};

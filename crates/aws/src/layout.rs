@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use kubewright_cloud::crews::{BASTION, section_of};
 use kubewright_node::Cpu;
 use kubewright_plan::{PinnedImage, Seat};
 use kubewright_spec::{NodeSettings, Pool, Size};
@@ -10,7 +11,6 @@ use crate::Listing;
 use crate::part::{Kind, Part, Ref};
 use crate::resources::network;
 
-pub(crate) const BASTION: &str = "bastion";
 pub(crate) const USUAL_ZONE_COUNT: usize = 3;
 const USUAL_MACHINE: &str = "m6i.large";
 const USUAL_BASTION: &str = "t3.micro";
@@ -61,11 +61,7 @@ impl Crew {
 
     /// Where the cluster file has it.
     pub(crate) fn key(&self) -> String {
-        match &self.seat {
-            Some(Seat::ControlPlane) => "controlPlane".to_owned(),
-            Some(Seat::Pool(pool)) => format!("pools.{pool}"),
-            None => "access.ssh.bastion".to_owned(),
-        }
+        self.seat.as_ref().map_or_else(|| "access.ssh.bastion".to_owned(), section_of)
     }
 }
 

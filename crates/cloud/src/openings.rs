@@ -58,7 +58,7 @@ pub fn bypassing(all: &BTreeSet<Flow>, is_missing: impl Fn(&Party) -> bool) -> B
     all.iter().filter(|flow| !is_missing(&flow.to)).flat_map(direct).collect()
 }
 
-fn group_of(party: &Party) -> Option<String> {
+pub fn group_of(party: &Party) -> Option<String> {
     Some(match party {
         Party::Range(_) | Party::Egress | Party::Network => return None,
         Party::Nodes => NODES.to_owned(),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use kubewright_cloud::checks::overlap;
 use kubewright_cloud::refusal;
 use kubewright_plan::{Refusal, Seat};
 use kubewright_spec::{Exposure, SshRoute};
@@ -52,7 +53,7 @@ impl Checks<'_> {
     fn keep_clear_of(&mut self, range: ipnet::Ipv4Net) {
         let network = &self.listing.spec.network;
         for (key, other) in [("pods", network.pods), ("services", network.services)] {
-            if range.contains(&other) || other.contains(&range) {
+            if overlap(range, other) {
                 let message = format!("the VPC's range {range} overlaps `network.{key}`, {other}");
                 self.refuse(
                     message,

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use aws_sdk_ec2::types::Subnet as Described;
+use kubewright_cloud::crews::BASTION;
 use kubewright_exposure::{Interface, Subnet};
 
 use super::Drawing;
 use crate::Listing;
-use crate::layout::BASTION;
 use crate::part::Kind;
 use crate::resources::instance::Instance;
 use crate::resources::{balancer, group};

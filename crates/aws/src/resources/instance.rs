@@ -5,6 +5,7 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use aws_sdk_ec2::types::{ArchitectureValues, Instance as Described, InstanceStateName as State};
+use kubewright_cloud::crews::BASTION;
 use kubewright_cloud::wait;
 use kubewright_engine::ChangeContext;
 use kubewright_node::depot::{ID_TAG, SEAT_TAG};
@@ -13,7 +14,7 @@ use kubewright_plan::{Impact, Seat, Summary, Verb};
 
 use super::{arrival, template};
 use crate::api::{Api, Fault, Tolerant as _, read_all, send};
-use crate::layout::{BASTION, Crew};
+use crate::layout::Crew;
 use crate::listing::{Census, filter};
 use crate::part::{Kind, Resource};
 use crate::proposal::Proposal;

@@ -1,11 +1,11 @@
 //! The VPC, its internet gateway and its subnets.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::Ipv4Addr;
 use std::ops::RangeInclusive;
 
 use aws_sdk_ec2::types::{AttributeBooleanValue, ResourceType, Subnet, VpcAttributeName};
 use ipnet::Ipv4Net;
+use kubewright_cloud::crews::USUAL_RANGE;
 use kubewright_cloud::refusal;
 use kubewright_node::Failure;
 
@@ -23,7 +23,6 @@ pub(crate) const MAX_ZONES: usize = 7;
 const CUT: u8 = 3;
 /// A VPC is at most a /16, and a load balancer wants a /27.
 pub(crate) const PREFIXES: RangeInclusive<u8> = 16..=21;
-const USUAL_RANGE: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(10, 0, 0, 0), 16);
 
 #[derive(Default)]
 pub(crate) struct Found {

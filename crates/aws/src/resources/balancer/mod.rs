@@ -8,7 +8,8 @@ mod zones;
 use std::collections::BTreeMap;
 
 use aws_sdk_elasticloadbalancingv2::types::{LoadBalancerStateEnum as State, ProtocolEnum};
-use kubewright_node::API_SERVER_PORT;
+use kubewright_cloud::crews::API;
+use kubewright_cloud::fronts;
 use kubewright_plan::{ApiEndpoint, Seat};
 use kubewright_spec::Exposure;
 
@@ -17,7 +18,7 @@ pub(crate) use self::change::{delete, delete_classic, delete_targets, retag};
 pub(crate) use self::found::{Found, list, standing};
 pub(crate) use self::front::{Front, listed_fronts, planned_fronts};
 pub(crate) use self::zones::leave_dropped_zones;
-use super::{firewall, network};
+use super::network;
 use crate::Listing;
 use crate::layout::{Crew, Tier};
 use crate::part::{Kind, Part, Ref, Resource};
@@ -44,18 +45,13 @@ struct Door {
 
 impl Door {
     fn all(listing: &Listing) -> Vec<Self> {
-        let ways = &listing.ways;
-        let (ports, seats) = (vec![(ways.api_port, API_SERVER_PORT)], vec![Seat::ControlPlane]);
-        let ingress = ways.ingress_balancer.map(|exposure| Self {
-            group: firewall::INGRESS,
+        let door = |fronts::Front { name, exposure, ports, seats, .. }: fronts::Front| Self {
+            group: name,
             exposure,
-            ports: ways.ingress_ports.iter().map(|&port| (port, port)).collect(),
-            seats: ways.ingress_seats.clone(),
-        });
-        [Self { group: firewall::API, exposure: ways.api, ports, seats }]
-            .into_iter()
-            .chain(ingress)
-            .collect()
+            ports,
+            seats,
+        };
+        fronts::Front::all(&listing.ways).into_iter().map(door).collect()
     }
 
     fn part(&self) -> Part {
@@ -66,13 +62,17 @@ impl Door {
         if self.exposure == Exposure::Public { Tier::Public } else { Tier::Private }
     }
 
+    fn serves(&self, crew: &Crew) -> bool {
+        crew.seat.as_ref().is_some_and(|seat| self.seats.contains(seat))
+    }
+
     fn targets(&self, port: u16) -> Part {
         Kind::Targets.named(format!("{}-{port}", self.part().name))
     }
 
     /// Short enough for a name, with a port after it.
     fn suffix(&self) -> String {
-        let name = if self.group == firewall::API { "api" } else { "web" };
+        let name = if self.group == API { "api" } else { "web" };
         format!("{name}{}", if self.exposure == Exposure::Internal { "i" } else { "" })
     }
 }
@@ -80,7 +80,7 @@ impl Door {
 /// The target groups that a crew's machines are in.
 pub(crate) fn targets_of(listing: &Listing, crew: &Crew) -> Vec<Ref> {
     let mut doors = Door::all(listing);
-    doors.retain(|door| crew.seat.as_ref().is_some_and(|seat| door.seats.contains(seat)));
+    doors.retain(|door| door.serves(crew));
     doors
         .iter()
         .flat_map(|door| door.ports.iter().map(|(_, port)| door.targets(*port).into()))
@@ -90,8 +90,7 @@ pub(crate) fn targets_of(listing: &Listing, crew: &Crew) -> Vec<Ref> {
 impl Listing {
     pub(crate) fn api_endpoint(&self) -> Option<ApiEndpoint> {
         // While the file and the cloud differ, the one that exists serves.
-        let existing =
-            || self.all(Kind::Balancer).find(|own| own.part.name.starts_with(firewall::API));
+        let existing = || self.all(Kind::Balancer).find(|own| own.part.name.starts_with(API));
         let id = &self.find(&Door::all(self)[0].part()).or_else(existing)?.id;
         let host = self.facts.balancers.balancers.get(id)?.described.dns_name.clone()?;
         Some(ApiEndpoint::balanced(host.to_lowercase(), self.ways.api_port, Vec::new()))
@@ -121,7 +120,7 @@ pub(crate) fn propose(proposal: &mut Proposal<'_>) {
 
 fn check_room(proposal: &mut Proposal<'_>, door: &Door) {
     let (listing, mut crews) = (proposal.listing, proposal.listing.crews());
-    crews.retain(|crew| crew.seat.as_ref().is_some_and(|seat| door.seats.contains(seat)));
+    crews.retain(|crew| door.serves(crew));
     let machines: i32 =
         crews.iter().flat_map(|crew| listing.groups_of(crew)).map(|own| own.max).sum();
     let targets = usize::try_from(machines).unwrap_or_default() * door.ports.len();
@@ -142,7 +141,7 @@ fn differing(mut wanted: Attributes, found: Option<&Attributes>) -> Option<(Stri
 fn propose_targets(proposal: &mut Proposal<'_>, door: &Door, number: u16) {
     let (listing, wrap) = (proposal.listing, super::Change::Balancer);
     let part = door.targets(number);
-    let (vpc, is_api) = (listing.vpc(), door.group == firewall::API);
+    let (vpc, is_api) = (listing.vpc(), door.group == API);
     let name = listing.names.of_balancer(&format!("{}{number}", door.suffix()));
     let found = proposal.ensure(&part, Tags::new(), "", &[listing.vpc()], |tags| {
         wrap(Change::CreateTargets { part: part.clone(), name, vpc, port: number, is_api, tags })

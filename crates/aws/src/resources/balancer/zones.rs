@@ -30,7 +30,7 @@ impl Door {
 pub(super) fn check_reach(proposal: &mut Proposal<'_>, door: &Door) {
     let (listing, tier) = (proposal.listing, door.tier().as_str());
     let (served, mut crews) = (door.zones(listing), listing.crews());
-    crews.retain(|crew| crew.seat.as_ref().is_some_and(|seat| door.seats.contains(seat)));
+    crews.retain(|crew| door.serves(crew));
     for crew in crews.iter().filter(|_| !served.is_empty()) {
         let mut zones = listing.subnets_of(crew).into_iter().filter_map(|(zone, _)| zone);
         if let Some(zone) = zones.find(|zone| !served.contains(zone)) {

@@ -9,6 +9,8 @@ mod survey;
 use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_ec2::types::{IpPermission, ResourceType, SecurityGroup};
+use kubewright_cloud::crews::NODES;
+use kubewright_cloud::openings::group_of;
 use kubewright_node::Failure;
 use kubewright_plan::Seat;
 use kubewright_plan::flows::{Flow, Party, flows};
@@ -17,16 +19,12 @@ pub(crate) use self::rule::{Peer, Rule};
 pub(crate) use self::survey::{Rules, planned_rules};
 use super::{EVERYWHERE, tagged};
 use crate::api::{Fault, Tolerant as _, read_all, send};
-use crate::layout::{BASTION, Crew};
+use crate::layout::Crew;
 use crate::listing::{Census, filter};
 use crate::part::{Kind, Part, Ref};
 use crate::proposal::Proposal;
 use crate::tags::{OWNED, Tags, tags_of};
 use crate::{Aws, Listing};
-
-const NODES: &str = "nodes";
-pub(crate) const API: &str = "api";
-pub(crate) const INGRESS: &str = "ingress";
 
 #[derive(Default)]
 pub(crate) struct Found(BTreeMap<String, SecurityGroup>);
@@ -93,17 +91,6 @@ impl Opening {
     }
 }
 
-fn group_name(party: &Party) -> Option<String> {
-    Some(match party {
-        Party::Range(_) | Party::Egress | Party::Network => return None,
-        Party::Nodes => NODES.to_owned(),
-        Party::Seat(seat) => seat.tag(),
-        Party::Bastion => BASTION.to_owned(),
-        Party::ApiBalancer => API.to_owned(),
-        Party::IngressBalancer => INGRESS.to_owned(),
-    })
-}
-
 /// Each group's openings, with the purpose of each.
 fn openings(listing: &Listing) -> BTreeMap<String, BTreeMap<Opening, &'static str>> {
     let seats: Vec<_> = Seat::all_of(&listing.spec).map(|seat| seat.tag()).collect();
@@ -119,13 +106,12 @@ fn openings(listing: &Listing) -> BTreeMap<String, BTreeMap<Opening, &'static st
                 .into_iter()
                 .map(|zone| Ref::AddressOf(Kind::Address.named(zone)))
                 .collect(),
-            group => group_name(group)
-                .map(|name| Kind::Firewall.named(name).into())
-                .into_iter()
-                .collect(),
+            group => {
+                group_of(group).map(|name| Kind::Firewall.named(name).into()).into_iter().collect()
+            }
         };
         let targets =
-            if to == Party::Nodes { seats.clone() } else { Vec::from_iter(group_name(&to)) };
+            if to == Party::Nodes { seats.clone() } else { Vec::from_iter(group_of(&to)) };
         for target in targets {
             let opening = |from| (Opening { protocol: protocol.to_string(), ports, from }, purpose);
             groups.entry(target).or_default().extend(sources.iter().cloned().map(opening));
