@@ -3,13 +3,14 @@
 pub mod baking;
 pub mod checks;
 pub mod crews;
+mod deletions;
 mod environment;
 pub mod fields;
 pub mod first_contact;
 pub mod fronts;
 mod names;
 pub mod openings;
-mod pins;
+pub mod pins;
 mod reach;
 pub mod rules;
 mod siege;
@@ -23,9 +24,9 @@ pub mod web;
 use kubewright_node::{Failure, FailureKind};
 use kubewright_plan::Refusal;
 
+pub use deletions::delete_after;
 pub use environment::Environment;
 pub use names::{Mark, Names, OWNER_KEY};
-pub use pins::pin;
 pub use reach::{KeyFiles, Reach, Station};
 pub use siege::{Blockers, Siege};
 pub use stages::Stages;
