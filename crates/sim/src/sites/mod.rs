@@ -7,6 +7,7 @@ pub mod hosts;
 pub mod local;
 pub mod openstack;
 pub mod outscale;
+mod shape;
 mod wiring;
 
 use std::collections::BTreeMap;
@@ -23,6 +24,7 @@ use kubewright_plan::{Capabilities, Seat};
 use kubewright_spec::Spec;
 use kubewright_ssh::{Output, Ssh};
 
+pub use self::shape::Shape;
 pub use self::wiring::host_key;
 
 pub type Request = http::Request<Vec<u8>>;
@@ -90,19 +92,6 @@ pub trait Site: Clone + Debug + Default + 'static {
     /// Every resource that costs or blocks anything, by id, with all that a call could change of it.
     /// What a new site lists must never change, and after `destroy` nothing else may be listed.
     fn census(&self) -> BTreeMap<String, String>;
-}
-
-#[derive(Debug, Clone)]
-pub struct Shape {
-    pub control_planes: u32,
-    /// Names and counts, of up to 5,000 workers.
-    pub pools: Vec<(String, u32)>,
-    /// Another number asks for other machines, where the provider can make them.
-    pub generation: u32,
-    /// Any number. It chooses among the provider's topologies, and stays for a cluster's life.
-    pub topology: u64,
-    /// Any number. It chooses settings that change in place, such as firewall rules and tags.
-    pub settings: u64,
 }
 
 pub struct Wiring {

@@ -3,24 +3,17 @@
 use serde_json::{Value, json};
 
 use super::strangers::{FIREWALL, KEY_PAIR, SUBNETS, VPC};
-use super::{CLUSTER, REGION, ZONES};
+use super::{REGION, ZONES};
 use crate::sites::Shape;
 
 const OFFICE: &str = "198.51.100.0/24";
 
-pub(super) fn file(shape: &Shape) -> String {
-    let is_set = |bit: u32| (shape.settings >> bit) & 1 == 1;
-    let pools = shape.pools.iter().map(|(name, count)| (name, json!({"count": count})));
-    let mut file = json!({
-        "version": 1,
-        "name": CLUSTER,
+pub(super) fn of(shape: &Shape) -> Value {
+    let mut file = shape.cloud_file(json!({
         "provider": {"aws": {"region": REGION}},
         "network": {"pods": "100.64.0.0/10"},
         "nodeDefaults": {"disk": {"size": format!("{}Gi", 50 + shape.generation)}},
-        "controlPlane": {"count": shape.control_planes},
-        "pools": pools.collect::<Value>(),
-        "addons": {"cloudController": false, "storage": false},
-    });
+    }));
     let (mut from, mut via) = (OFFICE, "direct");
     match shape.topology % 5 {
         0 => via = "bastion",
@@ -49,22 +42,21 @@ pub(super) fn file(shape: &Shape) -> String {
     let access = &mut file["access"];
     access["ssh"]["via"] = json!(via);
     access["ssh"]["from"] = json!([from]);
-    access["api"]["from"] = if is_set(0) { json!([from, "192.168.0.0/16"]) } else { json!([from]) };
-    if is_set(1) {
+    access["api"]["from"] =
+        if shape.has_setting(0) { json!([from, "192.168.0.0/16"]) } else { json!([from]) };
+    if shape.has_setting(1) {
         access["rules"] = json!([{"ports": [9100], "from": ["control-plane"]}]);
     }
-    if is_set(2) {
-        let ports = if is_set(3) { &[443][..] } else { &[80, 443] };
+    if shape.has_setting(2) {
+        let ports = if shape.has_setting(3) { &[443][..] } else { &[80, 443] };
         access["ingress"] = json!({"ports": ports, "from": [from], "loadBalancer": true});
     }
-    if is_set(4) {
-        file["tags"] = json!({"team": if is_set(5) { "red" } else { "blue" }});
+    if shape.has_setting(4) {
+        file["tags"] = json!({"team": if shape.has_setting(5) { "red" } else { "blue" }});
     }
-    if is_set(6) {
+    if shape.has_setting(6) {
         file["nodeDefaults"]["iam"] =
             json!({"policies": ["arn:aws:iam::aws:policy/ReadOnlyAccess"]});
     }
-    // A line for each key, so that the caller can add one.
-    let keys = file.as_object().into_iter().flatten();
-    keys.map(|(key, value)| format!("{key}: {value}\n")).collect::<Vec<_>>().concat()
+    file
 }

@@ -33,9 +33,9 @@ use self::launcher::Launcher;
 use self::s3::Objects;
 use self::table::Table;
 use self::wire::{Fault, Form, Reply, Service};
+use super::shape::as_yaml;
 use super::{Call, Event, Limit, Refusal, Request, Response, Shape, Site, Wiring};
 
-const CLUSTER: &str = "sim";
 const ACCOUNT: &str = "111122223333";
 const REGION: &str = "eu-west-1";
 const ZONES: [&str; 3] = ["eu-west-1a", "eu-west-1b", "eu-west-1c"];
@@ -117,7 +117,7 @@ impl Site for Amazon {
     const CAPABILITIES: &'static Capabilities = &kubewright_aws::CAPABILITIES;
 
     fn file(shape: &Shape) -> String {
-        file::file(shape)
+        as_yaml(&file::of(shape))
     }
 
     fn connect(spec: &Spec, wiring: Wiring) -> impl Future<Output = Aws> {

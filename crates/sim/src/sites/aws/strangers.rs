@@ -10,7 +10,8 @@ use super::iam::{PROFILE, ROLE};
 use super::launcher::Member;
 use super::s3::BUCKET;
 use super::table::{Thing, tags_in};
-use super::{Amazon, CLUSTER, REGION, ZONES};
+use super::{Amazon, REGION, ZONES};
+use crate::sites::shape::CLUSTER;
 
 pub(super) const VPC: &str = "vpc-0b0000000000000b0";
 pub(super) const SUBNETS: [&str; 3] =

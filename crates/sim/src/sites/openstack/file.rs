@@ -1,6 +1,6 @@
 //! The cluster files of the simulator on OpenStack.
 
-use serde_json::{Map, json};
+use serde_json::{Value, json};
 
 use super::project::{REGIONS, zones};
 use crate::sites::Shape;
@@ -12,7 +12,7 @@ fn choose(number: &mut u64, base: u64) -> u64 {
     digit
 }
 
-pub(super) fn of(shape: &Shape) -> String {
+pub(super) fn of(shape: &Shape) -> Value {
     let (mut topology, mut settings) = (shape.topology, shape.settings);
     let region = match choose(&mut topology, 6) {
         3 => REGIONS[1],
@@ -29,12 +29,9 @@ pub(super) fn of(shape: &Shape) -> String {
     let [lacks_ingress, has_tags, has_group, has_more_clients, has_one_port] =
         [(); 5].map(|()| choose(&mut settings, 2) == 1);
 
-    let pools = shape.pools.iter().map(|(name, count)| (name.clone(), json!({"count": count})));
     let clients = ["198.51.100.0/24", "203.0.113.0/24"];
     let clients = &clients[..=usize::from(has_more_clients)];
-    let mut file = json!({
-        "version": 1,
-        "name": "sim",
+    let mut file = shape.cloud_file(json!({
         "provider": {"openstack": {"zones": zones(region)}},
         "access": {"api": {"from": clients}, "ssh": {"via": via, "from": clients}},
         "network": {"pods": "100.64.0.0/11"},
@@ -42,10 +39,7 @@ pub(super) fn of(shape: &Shape) -> String {
             "image": "ubuntu",
             "machine": if shape.generation.is_multiple_of(2) { "small" } else { "large" },
         },
-        "controlPlane": {"count": shape.control_planes},
-        "pools": pools.collect::<Map<_, _>>(),
-        "addons": {"cloudController": false, "storage": false},
-    });
+    }));
     if borrows {
         file["provider"]["openstack"]["network"] = "office".into();
     }
@@ -66,7 +60,5 @@ pub(super) fn of(shape: &Shape) -> String {
     if has_group {
         file["nodeDefaults"]["securityGroups"] = json!(["monitoring"]);
     }
-    // A line for each section, so that the caller can add one.
-    let sections = file.as_object().into_iter().flatten();
-    sections.map(|(key, value)| [key, ": ", &value.to_string(), "\n"].concat()).collect()
+    file
 }

@@ -21,6 +21,7 @@ use self::nova::Guest;
 use self::tables::Tables;
 use self::wire::{Ask, Outcome, complain, reply};
 use super::addresses::Addresses;
+use super::shape::as_yaml;
 use super::{Call, Event, Limit, Refusal, Request, Response, Shape, Site, Wiring};
 
 /// The defaults of Keystone, and of the middleware before each service.
@@ -95,7 +96,7 @@ impl Site for OpenstackSite {
     const CAPABILITIES: &'static Capabilities = &kubewright_openstack::CAPABILITIES;
 
     fn file(shape: &Shape) -> String {
-        file::of(shape)
+        as_yaml(&file::of(shape))
     }
 
     async fn connect(spec: &Spec, wiring: Wiring) -> Openstack {

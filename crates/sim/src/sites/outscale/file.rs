@@ -11,19 +11,12 @@ const EVERYBODY: &str = "0.0.0.0/0";
 const OFFICE: &str = "198.51.100.0/24";
 
 pub(super) fn of(shape: &Shape) -> Value {
-    let has = |bit: u32| shape.settings >> bit & 1 == 1;
-    let pools = shape.pools.iter().map(|(name, count)| (name.clone(), json!({"count": count})));
-    let mut file = json!({
-        "version": 1,
-        "name": "sim",
+    let mut file = shape.cloud_file(json!({
         "provider": {"outscale": {"region": "eu-west-2"}},
         "network": {"pods": "10.64.0.0/10"},
         "access": {"api": {"from": [OFFICE]}, "ssh": {"from": [OFFICE]}},
         "nodeDefaults": {"image": IMAGE, "machine": format!("tinav6.c2r{}p1", 4 + shape.generation)},
-        "controlPlane": {"count": shape.control_planes},
-        "pools": pools.collect::<serde_json::Map<_, _>>(),
-        "addons": {"cloudController": false, "storage": false},
-    });
+    }));
     let mut set = |path: &str, keys: Value| {
         let section = file.pointer_mut(path).expect("the file has it");
         *section = merged(section.take(), keys);
@@ -48,14 +41,14 @@ pub(super) fn of(shape: &Shape) -> Value {
             set("/access/api", json!({"exposure": "internal"}));
         }
     }
-    if has(0) {
-        set("", json!({"tags": {"team": if has(1) { "shop" } else { "search" }}}));
+    if shape.has_setting(0) {
+        set("", json!({"tags": {"team": if shape.has_setting(1) { "shop" } else { "search" }}}));
     }
-    if has(2) {
+    if shape.has_setting(2) {
         set("/access", json!({"rules": [{"ports": [8080], "from": [OFFICE]}]}));
     }
-    if has(3) {
-        let ports = if has(4) { vec![80, 443] } else { vec![443] };
+    if shape.has_setting(3) {
+        let ports = if shape.has_setting(4) { vec![80, 443] } else { vec![443] };
         set(
             "/access",
             json!({"ingress": {"ports": ports, "from": [EVERYBODY], "loadBalancer": true}}),

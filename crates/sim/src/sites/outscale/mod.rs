@@ -22,6 +22,7 @@ use serde_json::json;
 pub use self::account::Account;
 use self::account::{Code, has_gone, unset};
 use self::furniture::FURNITURE;
+use super::shape::as_yaml;
 use super::{Call, Event, Limit, Refusal, Request, Response, Shape, Site, Wiring};
 
 /// A limit for each account is documented, and its size is a guess. The makers' SDKs make five a second.
@@ -65,9 +66,7 @@ impl Site for Account {
     const CAPABILITIES: &'static Capabilities = &kubewright_outscale::CAPABILITIES;
 
     fn file(shape: &Shape) -> String {
-        let file = file::of(shape);
-        let sections = file.as_object().into_iter().flatten();
-        sections.flat_map(|(key, value)| [format!("{key}: {value}"), "\n".into()]).collect()
+        as_yaml(&file::of(shape))
     }
 
     async fn connect(spec: &Spec, wiring: Wiring) -> Outscale {
