@@ -71,13 +71,6 @@ impl<S: Site> Link<S> {
 
     fn take_token(&self, Limit { name, burst, per_second }: Limit) -> bool {
         let (now, refill) = (self.scene.timeline.now(), Duration::from_secs(1) / per_second);
-        let mut books = self.books.borrow_mut();
-        let full_at = books.buckets.entry(name).or_default();
-        let next = now.max(*full_at) + refill;
-        let has_token = next <= now + refill * burst;
-        if has_token {
-            *full_at = next;
-        }
-        has_token
+        self.books.borrow_mut().buckets.entry(name).or_default().take(now, burst, refill)
     }
 }

@@ -21,7 +21,7 @@ use rand::seq::IteratorRandom as _;
 
 use self::provider::Watched;
 use self::servers::Servers;
-use crate::sites::{Shape, Site, Wiring};
+use crate::sites::{Bucket, Shape, Site, Wiring};
 use crate::{Cloud, Ground, Groups, Scene, Sim};
 
 /// Nothing of this machine's is to be found.
@@ -33,8 +33,8 @@ pub struct Account<S>(Rc<RefCell<Books<S>>>);
 struct Books<S> {
     site: S,
     servers: Servers,
-    /// When each bucket of tokens is full again.
-    buckets: BTreeMap<&'static str, Duration>,
+    /// By the name of their limit.
+    buckets: BTreeMap<&'static str, Bucket>,
     /// All that were sent, whether or not they arrived.
     charters: BTreeMap<(Seat, Digest), Charter>,
     /// For the next command alone.

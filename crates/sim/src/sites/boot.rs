@@ -1,17 +1,27 @@
-//! What cloud-init would make of a machine's user data.
+//! What a machine learns of itself as it boots.
 
 use std::io::Read as _;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use flate2::read::GzDecoder;
+use kubewright_cloud::crews::seat_of;
+use kubewright_node::NodeName;
+use kubewright_plan::Seat;
 use serde_json::Value;
 
 const GZIP: &[u8] = &[0x1f, 0x8b];
 
-/// As OpenSSH writes it. The user data may be gzipped.
-pub(crate) fn first_host_key(user_data: &[u8]) -> String {
-    let (mut plain, mut text) = (user_data, String::new());
+/// Absent for a bastion.
+pub(super) fn node_named(name: &str) -> Option<(NodeName, Seat)> {
+    seat_of(name).map(|seat| (NodeName::new(name), seat))
+}
+
+/// As OpenSSH writes it. The user data is in Base64, and may be gzipped.
+pub(super) fn first_host_key(user_data: &str) -> String {
+    let user_data = BASE64_STANDARD.decode(user_data).expect("user data is Base64");
+    let (mut plain, mut text) = (user_data.as_slice(), String::new());
     let read = if user_data.starts_with(GZIP) {
-        GzDecoder::new(user_data).read_to_string(&mut text)
+        GzDecoder::new(plain).read_to_string(&mut text)
     } else {
         plain.read_to_string(&mut text)
     };

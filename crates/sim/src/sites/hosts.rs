@@ -10,10 +10,11 @@ use jiff::Timestamp;
 use kubewright_engine::Error;
 use kubewright_hosts::{Hosts, KeyFiles, Waivers};
 use kubewright_node::{Claim, ClusterId, NodeName};
-use kubewright_plan::{Capabilities, Seat};
+use kubewright_plan::Capabilities;
 use kubewright_spec::Spec;
 use kubewright_ssh::Output;
 
+use super::boot::node_named;
 use super::{Call, Event, Host, Refusal, Request, Response, Shape, Site, Wiring, host_key};
 
 const BASTION: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
@@ -78,10 +79,7 @@ fn listed_stranger(shape: &Shape) -> Option<Ipv4Addr> {
 impl Rack {
     fn announce(&mut self, address: Ipv4Addr) {
         let claim = self.claims.get(&address).filter(|_| !is_strangers(address));
-        let node = claim.map(|Claim { node, .. }| match node.as_str().rsplit_once('-') {
-            Some(("control-plane", _)) | None => (node.clone(), Seat::ControlPlane),
-            Some((pool, _)) => (node.clone(), Seat::Pool(pool.to_owned())),
-        });
+        let node = claim.and_then(|claim| node_named(claim.node.as_str()));
         let life = self.lives.get(&address).copied().unwrap_or_default();
         let (id, host_key) = (address.to_string(), Some(host_key(&format!("{address} {life}"))));
         self.events.push(Event::Booted(Host { id, node, address, public_address: None, host_key }));

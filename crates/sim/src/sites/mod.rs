@@ -121,6 +121,23 @@ pub struct Limit {
     pub per_second: u32,
 }
 
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Bucket {
+    full_at: Duration,
+}
+
+impl Bucket {
+    /// Tells whether there was a token. It holds `burst`, and gains one in each `refill`.
+    pub(crate) fn take(&mut self, now: Duration, burst: u32, refill: Duration) -> bool {
+        let next = now.max(self.full_at) + refill;
+        let has_token = next <= now + refill * burst;
+        if has_token {
+            self.full_at = next;
+        }
+        has_token
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Refusal {
     Throttled,

@@ -13,12 +13,16 @@ use kubewright_node::SshSeed;
 use kubewright_ssh::OwnKey;
 use reqwest::Body;
 
-use super::{Line, Wiring};
+use super::{Line, Response, Wiring};
 use crate::account::NOWHERE;
 
 /// As OpenSSH writes it. Another name gives another key.
 pub fn host_key(name: &str) -> String {
     OwnKey::new(&SshSeed(derived(&SshSeed([0; 32]), name))).public()
+}
+
+pub(super) fn response(status: u16, body: String) -> Response {
+    http::Response::builder().status(status).body(body.into_bytes()).expect("the status is valid")
 }
 
 impl Wiring {

@@ -10,7 +10,7 @@ use super::groups::size;
 use super::machines::GROUP_TAG;
 use super::table::texts_in;
 use super::wire::{Fault, refuse};
-use crate::sites::Event;
+use crate::sites::{Bucket, Event};
 
 const REACTION_SECONDS: u64 = 10;
 const HEALTH_CHECK_SECONDS: u64 = 90;
@@ -34,7 +34,7 @@ pub(super) struct Launcher {
     stirred: BTreeSet<String>,
     /// How many launches a full bucket holds, and the time in which one is added.
     ration: Option<(u32, Duration)>,
-    full_at: Duration,
+    launches: Bucket,
 }
 
 impl Launcher {
@@ -63,11 +63,9 @@ impl Launcher {
 
     fn take_turn(&mut self, now: Duration) -> Result<(), Fault> {
         let (burst, refill) = self.ration.unwrap_or(USUAL_RATION);
-        let next = now.max(self.full_at) + refill;
-        if next > now + refill * burst {
+        if !self.launches.take(now, burst, refill) {
             return refuse("RequestLimitExceeded", "Request limit exceeded");
         }
-        self.full_at = next;
         Ok(())
     }
 }

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::Amazon;
 use super::table::{Kind, Tags, Thing};
-use super::wire::{Fault, Form, decoded, refuse, response, xml};
+use super::wire::{Fault, Form, decoded, refuse, xml};
+use crate::sites::wiring::response;
 use crate::sites::{Request, Response};
 
 pub(super) const BUCKET: Kind = Kind { prefix: "bucket/", missing: "NoSuchBucket" };

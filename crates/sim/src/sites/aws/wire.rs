@@ -7,6 +7,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use super::table::Tags;
+use crate::sites::wiring::response;
 use crate::sites::{Request, Response};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -159,10 +160,6 @@ impl Service {
         };
         response(fault.status, xml(root, &body, ""))
     }
-}
-
-pub(super) fn response(status: u16, text: String) -> Response {
-    http::Response::builder().status(status).body(text.into_bytes()).expect("the status is valid")
 }
 
 /// Each element of a list is named `item`. If that is empty, the list's own name is repeated.

@@ -20,6 +20,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
 
 pub use self::daemon::Daemon;
+use super::wiring::response;
 use super::{Call, Event, Limit, Line, Refusal, Request, Response, Shape, Site, Wiring};
 use crate::account::NOWHERE;
 
@@ -34,9 +35,7 @@ fn path_of(request: &Request) -> Vec<&str> {
 }
 
 fn reply((status, body): (StatusCode, Value)) -> Response {
-    let mut response = Response::new(body.to_string().into_bytes());
-    *response.status_mut() = status;
-    response
+    response(status.as_u16(), body.to_string())
 }
 
 fn error(status: StatusCode, message: &str) -> (StatusCode, Value) {

@@ -2,11 +2,8 @@
 
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
 use kubewright_cloud::Mark;
-use kubewright_cloud::crews::seat_of;
 use kubewright_cloud::fields::{Fields as _, merged};
-use kubewright_node::NodeName;
 use serde_json::{Value, json};
 
 use super::neutron::address_of;
@@ -14,7 +11,7 @@ use super::project::{USER, zones};
 use super::tables::singular;
 use super::wire::{Ask, Outcome, complain, empty, reply};
 use super::{Due, OpenstackSite};
-use crate::sites::boot::first_host_key;
+use crate::sites::boot::{first_host_key, node_named};
 use crate::sites::{Event, Host};
 
 const TASK: &str = "OS-EXT-STS:task_state";
@@ -139,13 +136,12 @@ impl OpenstackSite {
         });
         let id = self.tables.add("servers", fields);
         let name = Mark::read(wish.text("description")).expect("a server has a mark").part;
-        let user_data = BASE64_STANDARD.decode(wish.text("user_data")).expect("Base64");
         let host = Host {
             id: id.clone(),
-            node: seat_of(name).map(|seat| (NodeName::new(name), seat)),
+            node: node_named(name),
             address,
             public_address: None,
-            host_key: Some(first_host_key(&user_data)),
+            host_key: Some(first_host_key(wish.text("user_data"))),
         };
         let has_volume = !wish.list("block_device_mapping_v2").is_empty();
         let guest = Guest { port, has_volume, host, has_booted: false, is_up: false };

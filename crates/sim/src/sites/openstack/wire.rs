@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use crate::sites::wiring::response;
 use crate::sites::{Request, Response};
 
 /// A status, and the body's text.
@@ -74,6 +75,6 @@ impl<'a> Ask<'a> {
             };
             reply(status, &body)
         });
-        http::Response::builder().status(status).body(body.into_bytes()).expect("a status")
+        response(status, body)
     }
 }

@@ -23,6 +23,7 @@ pub use self::account::Account;
 use self::account::{Code, has_gone, unset};
 use self::furniture::FURNITURE;
 use super::shape::as_yaml;
+use super::wiring::response;
 use super::{Call, Event, Limit, Refusal, Request, Response, Shape, Site, Wiring};
 
 /// A limit for each account is documented, and its size is a guess. The makers' SDKs make five a second.
@@ -33,9 +34,8 @@ fn action(request: &Request) -> &str {
 }
 
 /// Each of the `members` ends in a comma.
-fn response(status: u16, members: &str) -> Response {
-    let body = format!(r#"{{{members}"ResponseContext":{{"RequestId":"0"}}}}"#);
-    http::Response::builder().status(status).body(body.into()).expect("the status is one")
+fn reply(status: u16, members: &str) -> Response {
+    response(status, format!(r#"{{{members}"ResponseContext":{{"RequestId":"0"}}}}"#))
 }
 
 fn error(code: Code) -> Response {
@@ -51,7 +51,7 @@ fn error(code: Code) -> Response {
         10_000.. => (400, "TooManyResources"),
         _ => (400, "InvalidParameterValue"),
     };
-    response(status, &format!(r#""Errors":{},"#, json!([{"Code": code.to_string(), "Type": kind}])))
+    reply(status, &format!(r#""Errors":{},"#, json!([{"Code": code.to_string(), "Type": kind}])))
 }
 
 impl Default for Account {
@@ -101,7 +101,7 @@ impl Site for Account {
 
     fn answer(&mut self, request: &Request) -> Response {
         let body = serde_json::from_slice(request.body()).expect("a call is JSON");
-        self.perform(action(request), &body).map_or_else(error, |members| response(200, &members))
+        self.perform(action(request), &body).map_or_else(error, |members| reply(200, &members))
     }
 
     fn refuse(_: &Request, why: Refusal) -> Response {

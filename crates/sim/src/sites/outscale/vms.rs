@@ -2,15 +2,12 @@
 
 use std::net::Ipv4Addr;
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
-use kubewright_cloud::crews::seat_of;
 use kubewright_cloud::fields::{Fields as _, merged};
 use kubewright_cloud::{Mark, OWNER_KEY};
-use kubewright_node::NodeName;
 use serde_json::{Value, json};
 
 use super::account::{Account, Outcome, ZONES, require, tag, unset};
-use crate::sites::boot::first_host_key;
+use crate::sites::boot::{first_host_key, node_named};
 use crate::sites::{Event, Host};
 
 pub(super) const ROOT_DEVICE: &str = "/dev/sda1";
@@ -67,7 +64,7 @@ impl Account {
         });
         let id = self.add("Vm", merged(fields, more));
         if let Some(text) = body["UserData"].as_str() {
-            let host_key = first_host_key(&BASE64_STANDARD.decode(text).expect("it is Base64"));
+            let host_key = first_host_key(text);
             self.guests.insert(id.clone(), Guest { host_key, is_up: false, is_announced: false });
         }
         self.enter(&id, "pending");
@@ -159,7 +156,7 @@ impl Account {
         guest.is_announced = true;
         self.events.push(Event::Booted(Host {
             id: id.to_owned(),
-            node: seat_of(part).map(|seat| (NodeName::new(part), seat)),
+            node: node_named(part),
             address: vm.text("PrivateIp").parse().expect("it has one"),
             public_address: vm.text("PublicIp").parse().ok(),
             host_key: Some(guest.host_key.clone()),
