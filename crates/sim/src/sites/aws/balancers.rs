@@ -1,10 +1,11 @@
 //! Network load balancers, their listeners and target groups, and a listing of classic balancers.
 
+use kubewright_cloud::fields::Fields as _;
 use serde_json::{Value, json};
 
 use super::Amazon;
 use super::ec2::{FIREWALL, SUBNET, VPC};
-use super::table::{Kind, Tags, Thing, pairs, tags_in, texts_in};
+use super::table::{Kind, Tags, Thing, pairs, tags_in};
 use super::wire::{Fault, Form, Reply, fault, refuse};
 
 pub(super) const BALANCER: Kind = Kind {
@@ -89,7 +90,8 @@ impl Amazon {
             "CreateLoadBalancer" => self.create_balancer(form),
             "SetSubnets" => {
                 let body = self.table.find(&BALANCER, arn)?.body.clone();
-                let (subnets, groups) = (form.texts("Subnets"), texts_in(&body["SecurityGroups"]));
+                let subnets = form.texts("Subnets");
+                let groups: Vec<_> = body.texts("SecurityGroups").collect();
                 let zones = self.zones_of(&subnets, &body["Scheme"])?;
                 self.place(arn, zones, &subnets, &groups);
                 Ok(json!({}))

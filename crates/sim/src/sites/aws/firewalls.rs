@@ -1,5 +1,6 @@
 //! Security groups. Each permission here has one peer.
 
+use kubewright_cloud::fields::Fields as _;
 use serde_json::{Value, json};
 
 use super::Amazon;
@@ -104,7 +105,7 @@ impl Amazon {
         let Some(group) = self.table.shown(id) else { return Vec::new() };
         let sides = [(INBOUND, false), (OUTBOUND, true)].into_iter();
         let rules = sides.flat_map(|(set, is_outbound)| {
-            group.body[set].as_array().into_iter().flatten().map(move |rule| (rule, is_outbound))
+            group.body.list(set).iter().map(move |rule| (rule, is_outbound))
         });
         let described = rules.enumerate().map(|(number, (rule, is_outbound))| {
             json!({

@@ -1,11 +1,12 @@
 //! The calls of Auto Scaling.
 
+use kubewright_cloud::fields::Fields as _;
 use serde_json::{Value, json};
 
 use super::Amazon;
 use super::ec2::{page, passes};
 use super::launcher::Member;
-use super::table::{Kind, Thing, texts_in};
+use super::table::{Kind, Thing};
 use super::wire::{Fault, Form, Reply, fault, refuse};
 
 const INVALID: &str = "ValidationError";
@@ -33,8 +34,7 @@ impl Amazon {
         }
         let key = &GROUP.key(form.text("AutoScalingGroupName"));
         let mut body = self.table.find(&GROUP, key)?.body.clone();
-        let mut targets: Vec<_> =
-            texts_in(&body["TargetGroupARNs"]).into_iter().map(str::to_owned).collect();
+        let mut targets: Vec<_> = body.texts("TargetGroupARNs").map(str::to_owned).collect();
         let given = form.texts("TargetGroupARNs");
         match action {
             "DescribeScalingActivities" => {

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use kubewright_cloud::fields::Fields as _;
 use serde_json::json;
 
 use super::Amazon;
 use super::groups::size;
 use super::machines::GROUP_TAG;
-use super::table::texts_in;
 use super::wire::{Fault, refuse};
 use crate::sites::{Bucket, Event};
 
@@ -111,11 +111,10 @@ impl Amazon {
     fn launch_in(&mut self, group: &str) -> Result<(), Fault> {
         self.launcher.take_turn(self.table.now)?;
         let thing = self.table.known(group).clone();
-        self.check_targets(&texts_in(&thing.body["TargetGroupARNs"]))?;
+        self.check_targets(&thing.body.texts("TargetGroupARNs").collect::<Vec<_>>())?;
         let subnets: Vec<_> = thing.text("VPCZoneIdentifier").split(',').collect();
         let subnet = subnets[self.launcher.group_of.len() % subnets.len()];
-        let template =
-            thing.body["LaunchTemplate"]["LaunchTemplateId"].as_str().unwrap_or_default();
+        let template = thing.body["LaunchTemplate"].text("LaunchTemplateId");
         let version = self.launchable(template, subnet)?;
         let id = self.launch(&version, subnet, thing.text("AutoScalingGroupName"));
         self.launcher.admit(group, &id, Member::Pending);

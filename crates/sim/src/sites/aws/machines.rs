@@ -1,5 +1,6 @@
 //! Launch templates, and the life of an instance.
 
+use kubewright_cloud::fields::Fields as _;
 use kubewright_node::NodeName;
 use kubewright_node::depot::{HOST_KEYS, ID_TAG, SEAT_TAG};
 use kubewright_plan::Seat;
@@ -7,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::ec2::{FIREWALL, IN_USE, INSTANCE, SUBNET, TEMPLATE, tags_for};
 use super::iam::PROFILE;
-use super::table::{Thing, tags_in, texts_in};
+use super::table::{Thing, tags_in};
 use super::wire::{Fault, Form, Reply, refuse};
 use super::{ACCOUNT, Amazon, REGION};
 use crate::sites::{Event, Host, host_key};
@@ -45,7 +46,7 @@ fn version(id: &str, number: u64, form: &Form) -> Value {
 }
 
 fn state(thing: &Thing) -> &str {
-    thing.body["instanceState"]["name"].as_str().unwrap_or_default()
+    thing.body["instanceState"].text("name")
 }
 
 impl Amazon {
@@ -88,7 +89,7 @@ impl Amazon {
     pub(super) fn launchable(&mut self, template: &str, subnet: &str) -> Result<Value, Fault> {
         let version = self.table.find(&TEMPLATE, template)?.notes.clone();
         let vpc = self.table.find(&SUBNET, subnet)?.body["vpcId"].clone();
-        for group in texts_in(&version["groups"]) {
+        for group in version.texts("groups") {
             if self.table.find(&FIREWALL, group)?.body["vpcId"] != vpc {
                 return refuse(
                     "InvalidParameter",
@@ -96,15 +97,15 @@ impl Amazon {
                 );
             }
         }
-        if !self.has_spread(version["profile"].as_str().unwrap_or_default()) {
+        if !self.has_spread(version.text("profile")) {
             return refuse("InvalidParameterValue", "Invalid IAM Instance Profile name");
         }
         Ok(version)
     }
 
     pub(super) fn launch(&mut self, version: &Value, subnet: &str, group: &str) -> String {
-        let (data, groups) =
-            (&version["shown"]["launchTemplateData"], texts_in(&version["groups"]));
+        let data = &version["shown"]["launchTemplateData"];
+        let groups: Vec<_> = version.texts("groups").collect();
         let mut tags = tags_in(&version["tags"]);
         tags.insert(GROUP_TAG.to_owned(), group.to_owned());
         let id = self.create(INSTANCE.prefix, "instanceId", Thing::new(json!({}), tags), &[]);
@@ -180,7 +181,7 @@ impl Amazon {
         let Some(thing) = self.table.peek(id).filter(|thing| state(thing) == "running") else {
             return;
         };
-        let note = |name: &str| thing.notes[name].as_str().unwrap_or_default();
+        let note = |name: &str| thing.notes.text(name);
         let bucket =
             format!("kubewright-{}-{}", thing.tags["kubewright.cluster"], thing.tags[ID_TAG]);
         let key = note("hostKey")
@@ -215,7 +216,8 @@ impl Amazon {
         self.fail_health_check(id);
         self.later(SHUTDOWN_SECONDS, id, |account, id| {
             account.shift(id, &["shutting-down"], "terminated");
-            for part in texts_in(&account.table.known(id).notes["parts"].take()) {
+            let notes = account.table.known(id).notes.clone();
+            for part in notes.texts("parts") {
                 account.table.remove(part);
             }
             account.bury(id);

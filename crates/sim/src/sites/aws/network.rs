@@ -3,6 +3,7 @@
 use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
+use kubewright_cloud::checks::overlap;
 use serde_json::{Value, json};
 
 use super::Amazon;
@@ -107,8 +108,8 @@ impl Amazon {
             return refuse("InvalidSubnet.Range", format!("The CIDR '{range}' is invalid"));
         }
         let others = self.table.users(vpc).filter(|user| user.starts_with(SUBNET.prefix));
-        let others: Vec<_> = others.filter_map(|id| self.table.peek(id)).map(range_of).collect();
-        if others.iter().any(|other| other.contains(&range) || range.contains(other)) {
+        if others.filter_map(|id| self.table.peek(id)).any(|other| overlap(range_of(other), range))
+        {
             return refuse(
                 "InvalidSubnet.Conflict",
                 format!("'{range}' conflicts with another subnet"),

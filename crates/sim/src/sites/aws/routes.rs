@@ -1,5 +1,6 @@
 //! Route tables.
 
+use kubewright_cloud::fields::Fields as _;
 use serde_json::json;
 
 use super::Amazon;
@@ -27,7 +28,7 @@ impl Amazon {
             "ReplaceRouteTableAssociation" => {
                 let association = form.text("AssociationId");
                 let old = self.table.all(&ROUTES).find_map(|(key, table)| {
-                    let mut all = table.body["associationSet"].as_array()?.iter();
+                    let mut all = table.body.list("associationSet").iter();
                     let own = all.find(|own| own["routeTableAssociationId"] == association)?;
                     Some((key.clone(), own["subnetId"].as_str()?.to_owned()))
                 });
@@ -97,7 +98,7 @@ impl Amazon {
         let Some(table) = self.table_of(subnet).and_then(|id| self.table.peek(&id)) else {
             return false;
         };
-        table.body["routeSet"].as_array().into_iter().flatten().any(|route| {
+        table.body.list("routeSet").iter().any(|route| {
             let nat = route["natGatewayId"].as_str().and_then(|id| self.table.peek(id));
             let gateway = route["gatewayId"].as_str().and_then(|id| self.table.peek(id));
             nat.is_some_and(|nat| nat.body["state"] == "available")

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::time::Duration;
 
+use kubewright_cloud::fields::Fields as _;
 use serde_json::{Value, json};
 
 use super::wire::{Fault, fault, refuse};
@@ -46,7 +47,7 @@ impl Thing {
     }
 
     pub(super) fn text(&self, field: &str) -> &str {
-        self.body[field].as_str().unwrap_or_default()
+        self.body.text(field)
     }
 
     pub(super) fn list(&mut self, field: &str) -> &mut Vec<Value> {
@@ -85,10 +86,6 @@ pub(super) fn tags_in(value: &Value) -> Tags {
     serde_json::from_value::<Option<Tags>>(value.clone())
         .expect("they are tags")
         .unwrap_or_default()
-}
-
-pub(super) fn texts_in(value: &Value) -> Vec<&str> {
-    value.as_array().into_iter().flatten().filter_map(Value::as_str).collect()
 }
 
 #[derive(Debug, Clone, Default)]
