@@ -19,7 +19,7 @@ pub const SITES: &[Entry] = &[
     Entry::of::<sites::hosts::Rack>("hosts", 12, 3000),
     Entry::of::<sites::local::Daemon>("local", 12, 3000),
     Entry::of::<sites::openstack::OpenstackSite>("openstack", 6, 2000),
-    Entry::of::<sites::outscale::Account>("outscale", 6, 2000),
+    Entry::of::<sites::outscale::OutscaleSite>("outscale", 6, 2000),
 ];
 
 pub struct Entry {

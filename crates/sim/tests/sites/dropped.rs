@@ -2,7 +2,8 @@
 
 use kubewright_engine::Error;
 use kubewright_sim::sites::openstack::OpenstackSite;
-use kubewright_sim::sites::{Shape, Site, outscale};
+use kubewright_sim::sites::outscale::OutscaleSite;
+use kubewright_sim::sites::{Shape, Site};
 use kubewright_sim::{Account, Fault, Sim};
 
 const KUBERNETES: &str = "{version: 1.34.3}";
@@ -37,5 +38,5 @@ fn on_openstack_it_does_not_hold_up_the_start() {
 
 #[test]
 fn on_outscale_it_does_not_hold_up_the_start() {
-    it_goes::<outscale::Account>();
+    it_goes::<OutscaleSite>();
 }

@@ -1,11 +1,12 @@
 //! What the histories do not look at on Outscale.
 
 use kubewright_cloud::fields::Fields as _;
-use kubewright_sim::sites::{Shape, Site as _, outscale};
+use kubewright_sim::sites::outscale::OutscaleSite;
+use kubewright_sim::sites::{Shape, Site as _};
 use kubewright_sim::{Account, Fault, Sim};
 use serde_json::{Value, json};
 
-type Cluster = Sim<Account<outscale::Account>>;
+type Cluster = Sim<Account<OutscaleSite>>;
 
 fn cluster(workers: u32) -> Cluster {
     let pools = vec![("web".to_owned(), workers)];

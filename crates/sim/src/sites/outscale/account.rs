@@ -63,7 +63,7 @@ const PASSAGES: [(&str, &str, u64, &str); 15] = [
 ];
 
 #[derive(Debug, Clone)]
-pub struct Account {
+pub struct OutscaleSite {
     /// By id. A load balancer's and a key pair's is made from its name.
     pub(super) items: BTreeMap<String, Value>,
     pub(super) guests: BTreeMap<String, Guest>,
@@ -108,7 +108,7 @@ pub(super) fn tag<'a>(item: &'a Value, key: &str) -> &'a str {
     item.list("Tags").iter().find(|own| own["Key"] == key).map_or("", |own| own.text("Value"))
 }
 
-impl Account {
+impl OutscaleSite {
     pub(super) fn empty() -> Self {
         let (items, guests, tokens, due, now, serial, events) = Default::default();
         let addresses = [(String::new(), Addresses::new(PUBLIC_CLOUD, RESERVED))].into();

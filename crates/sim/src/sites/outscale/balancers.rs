@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use kubewright_cloud::fields::{Fields as _, merged};
 use serde_json::{Value, json};
 
-use super::account::{Account, Outcome, array, has_gone, require};
+use super::account::{Outcome, OutscaleSite, array, has_gone, require};
 
 const LONGEST_NAME: usize = 32;
 const BUSY: u32 = 6031;
 
-impl Account {
+impl OutscaleSite {
     pub(super) fn create_balancer(&mut self, body: &Value) -> Outcome<String> {
         let name = body.text("LoadBalancerName");
         let id = format!("lb-{name}");

@@ -4,7 +4,7 @@ use kubewright_cloud::fields::Fields as _;
 use kubewright_node::Digest;
 use serde_json::{Value, json};
 
-use super::account::{ACCOUNT, Account, Outcome, ZONES, array, prefix_of, require, tag};
+use super::account::{ACCOUNT, Outcome, OutscaleSite, ZONES, array, prefix_of, require, tag};
 use super::vms::BULK;
 
 const LARGEST_PAGE: u64 = 1000;
@@ -18,7 +18,7 @@ fn matches(item: &Value, filter: &str, wanted: &Value) -> bool {
     }
 }
 
-impl Account {
+impl OutscaleSite {
     /// The members of the reply's object, as text, so that a listing copies nothing.
     pub(super) fn perform(&mut self, action: &str, body: &Value) -> Outcome<String> {
         let reply = match action {

@@ -7,7 +7,7 @@ use kubewright_cloud::OWNER_KEY;
 use kubewright_cloud::fields::Fields as _;
 use serde_json::{Value, json};
 
-use super::account::{Account, ZONES};
+use super::account::{OutscaleSite, ZONES};
 use super::vms::ROOT_DEVICE;
 
 pub(super) const IMAGE: &str = "Debian-13";
@@ -16,12 +16,12 @@ const LONG_ENOUGH: Duration = Duration::from_mins(5);
 pub(super) static FURNITURE: LazyLock<Furniture> = LazyLock::new(Furniture::new);
 
 pub(super) struct Furniture {
-    pub(super) account: Account,
+    pub(super) account: OutscaleSite,
     /// The keys of `provider.outscale` that borrow its Net.
     pub(super) borrowing: Value,
 }
 
-impl Account {
+impl OutscaleSite {
     fn furnish(&mut self, action: &str, body: &Value) -> Value {
         let reply = self.write(action, body).unwrap_or_else(|code| panic!("{action}: {code}"));
         self.pass_time(self.now + LONG_ENOUGH);
@@ -52,7 +52,7 @@ impl Account {
 
 impl Furniture {
     fn new() -> Self {
-        let (mut account, none) = (Account::empty(), json!({}));
+        let (mut account, none) = (OutscaleSite::empty(), json!({}));
         let disk = json!([{"DeviceName": ROOT_DEVICE, "Bsu": {"VolumeSize": 10}}]);
         let image = json!({"ImageName": IMAGE, "AccountAlias": "Outscale", "State": "available", "Architecture": "x86_64", "RootDeviceName": ROOT_DEVICE, "BlockDeviceMappings": disk});
         let image = account.add("Image", image);

@@ -3,11 +3,11 @@
 use kubewright_cloud::fields::{Fields as _, agrees, merged};
 use serde_json::{Value, json};
 
-use super::account::{ACCOUNT, Account, Outcome, array, require};
+use super::account::{ACCOUNT, Outcome, OutscaleSite, array, require};
 
 const FLOWS: [&str; 2] = ["InboundRules", "OutboundRules"];
 
-impl Account {
+impl OutscaleSite {
     pub(super) fn create_group(&mut self, body: &Value) -> Outcome<String> {
         let name = |own: &Value| (own["NetId"].clone(), own["SecurityGroupName"].clone());
         require(self.all("SecurityGroup").all(|(_, own)| name(own) != name(body)), 9008)?;

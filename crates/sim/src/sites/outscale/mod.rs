@@ -19,7 +19,7 @@ use kubewright_plan::Capabilities;
 use kubewright_spec::Spec;
 use serde_json::json;
 
-pub use self::account::Account;
+pub use self::account::OutscaleSite;
 use self::account::{Code, has_gone, unset};
 use self::furniture::FURNITURE;
 use super::shape::as_yaml;
@@ -54,13 +54,13 @@ fn error(code: Code) -> Response {
     reply(status, &format!(r#""Errors":{},"#, json!([{"Code": code.to_string(), "Type": kind}])))
 }
 
-impl Default for Account {
+impl Default for OutscaleSite {
     fn default() -> Self {
         FURNITURE.account.clone()
     }
 }
 
-impl Site for Account {
+impl Site for OutscaleSite {
     type Provider = Outscale;
 
     const CAPABILITIES: &'static Capabilities = &kubewright_outscale::CAPABILITIES;

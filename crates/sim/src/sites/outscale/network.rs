@@ -5,7 +5,7 @@ use kubewright_cloud::checks::overlap;
 use kubewright_cloud::fields::{Fields as _, merged};
 use serde_json::{Value, json};
 
-use super::account::{Account, Outcome, RESERVED, ZONES, array, require, unset};
+use super::account::{Outcome, OutscaleSite, RESERVED, ZONES, array, require, unset};
 use super::vms::address_id;
 use crate::sites::addresses::Addresses;
 
@@ -20,7 +20,7 @@ fn is_part_of_net(item: &Value) -> bool {
     item["SecurityGroupName"] == "default" || item["LinkRouteTables"][0]["Main"] == true
 }
 
-impl Account {
+impl OutscaleSite {
     pub(super) fn create_net(&mut self, body: &Value) -> Outcome<String> {
         require((16..=28).contains(&range(body, "IpRange")?.prefix_len()), 4014)?;
         let id = self.add("Net", merged(body.clone(), json!({"State": "available"})));

@@ -6,7 +6,7 @@ use kubewright_cloud::fields::{Fields as _, merged};
 use kubewright_cloud::{Mark, OWNER_KEY};
 use serde_json::{Value, json};
 
-use super::account::{Account, Outcome, ZONES, require, tag, unset};
+use super::account::{Outcome, OutscaleSite, ZONES, require, tag, unset};
 use crate::sites::boot::{first_host_key, node_named};
 use crate::sites::{Event, Host};
 
@@ -30,7 +30,7 @@ pub(super) fn address_id(address: &str) -> String {
     format!("eipalloc-{:08x}", address.parse().map_or(0, Ipv4Addr::to_bits))
 }
 
-impl Account {
+impl OutscaleSite {
     pub(super) fn create_vm(&mut self, body: &Value) -> Outcome<String> {
         self.get_in(body.text("ImageId"), &["available"])?;
         if let Some(name) = body["KeypairName"].as_str() {
