@@ -11,7 +11,6 @@ use kubewright_node::{
     JoinToken, KubernetesNode, LogTail, Marks, NodeConfig, NodeName, NodeReport, Phase, Reply,
     Request, Standing, UPLOADS,
 };
-
 use kubewright_plan::Seat;
 
 use crate::world::Data;
@@ -66,6 +65,10 @@ impl Agent<'_> {
 
     pub(crate) fn machine(&self) -> RefMut<'_, Machine> {
         RefMut::map(self.cloud(), |cloud| cloud.machine(self.node.as_str()))
+    }
+
+    pub(crate) fn config(&self) -> NodeConfig {
+        self.machine().config.clone().expect("it is configured")
     }
 
     async fn spend(&self, time: Duration) {
@@ -188,7 +191,7 @@ impl Agent<'_> {
     async fn report(&self) -> Result<NodeReport, Failure> {
         self.scene.timeline.before(&format!("the report of {}", self.node)).await?;
         let machine = self.machine().clone();
-        let is_started = !matches!(machine.phase(), Phase::Idle | Phase::Founding | Phase::Halting);
+        let is_started = machine.has_started();
         let down = self.cloud().down(self.node);
         let etcd = match (self.cloud().member_status(self.node), machine.phase()) {
             (Some(status), _) => Fact::Present(status),
@@ -302,7 +305,7 @@ impl Agent<'_> {
         }
         assert!(self.cloud().committed.is_some(), "{} joins before the commit", self.node);
         self.effect("joining", |machine| machine.set_phase(Phase::Joining)).await?;
-        let servers = self.machine().config.clone().expect("it is configured").api_servers;
+        let servers = self.config().api_servers;
         let control_planes: Vec<NodeName> = (self.cloud().control_planes())
             .filter(|(_, machine)| machine.running && servers.contains(&machine.address))
             .map(|(name, _)| name.clone())
@@ -333,7 +336,7 @@ impl Agent<'_> {
 
     fn register_through(&self, via: &NodeName, mut marks: Marks) {
         marks.labels.insert(LAUNCHED_LABEL.to_owned(), "true".to_owned());
-        let config = self.machine().config.clone().expect("it is configured");
+        let config = self.config();
         let (mut cloud, version) = (self.cloud(), config.release.kubernetes);
         let pods = cloud.next_range(config.network.pods);
         let node = KubernetesNode { ready: true, marks, pods, ..KubernetesNode::default() };

@@ -45,8 +45,7 @@ pub(crate) async fn answer(agent: &Agent<'_>, request: Request) -> Reply {
             write(agent, "the token", |data| data.tokens.extend([token.id])).await
         }
         Request::InstallAddon(addon) => {
-            let config = agent.cloud().machine(via.as_str()).config.clone();
-            let installed = (addon, config.expect("it is configured").addon_digest(addon));
+            let installed = (addon, agent.config().addon_digest(addon));
             write(agent, &addon.to_string(), |data| data.objects.addons.extend([installed])).await
         }
         Request::MarkNode { node, marks } => {

@@ -11,7 +11,6 @@ use kubewright_plan::{
     ApiEndpoint, Capabilities, Draft, Fleet, Group, Impact, Infrastructure, Intent, Machine,
     Platform, Record, Seat, Summary, Verb,
 };
-
 use kubewright_spec::Spec;
 use tokio::io::{AsyncRead, AsyncReadExt as _};
 

@@ -94,7 +94,6 @@ impl Sim {
 }
 
 impl<G: Ground> Sim<G> {
-    /// A file that the cluster file names holds its own name.
     pub(crate) fn on(ground: G, file: &str) -> Self {
         let key = UserKey::parse(UserKey::new_text().expose_secret(), "memory".to_owned());
         Self {
@@ -269,6 +268,7 @@ impl<G: Ground> Sim<G> {
         let file = kubewright_spec::parse(self.file.as_bytes()).expect("the file is valid");
         let agent = AgentBinary::new(self.agent.into());
         let capabilities = G::capabilities(&self.cloud, self.downloads.is_some());
+        // A file that the cluster file names holds its own name.
         let read = |path: &Path| Ok(path.to_string_lossy().as_bytes().to_vec());
         let agents =
             [(Cpu::Amd64, AgentBuild { digest: agent.digest().clone(), glibc: None })].into();

@@ -185,7 +185,7 @@ impl Agent<'_> {
 
     pub(crate) async fn enlist(&self) -> Result<(), Failure> {
         let terms = self.charter().terms;
-        let own = self.machine().config.clone().expect("it is prepared");
+        let own = self.config();
         assert_eq!(own.release, terms.config.release, "{} would prepare itself again", self.node);
         if own.control_plane.is_some() {
             return self

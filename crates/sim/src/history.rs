@@ -143,7 +143,7 @@ impl<S: Site> History<'_, S> {
         }
     }
 
-    /// The world may take any machine, as long as most of etcd's voters still run.
+    /// Any machine may stop, but most of etcd's voters keep their data.
     fn harm(&mut self) {
         let Some((id, node)) = self.sim.servers().into_iter().choose(&mut self.random) else {
             return;

@@ -16,7 +16,7 @@ impl Agent<'_> {
 
     /// No worker's kubelet starts newer than an API server.
     pub(crate) fn check_skew(&self) {
-        let kubelet = self.machine().config.clone().expect("it is configured").release.kubernetes;
+        let kubelet = self.config().release.kubernetes;
         for (name, machine) in self.cloud().control_planes() {
             let is_older = machine.api_server.as_ref().is_some_and(|version| *version < kubelet);
             assert!(
@@ -42,7 +42,7 @@ impl Agent<'_> {
 
     pub(crate) async fn change(&self, wanted: &NodeConfig, depth: Depth) -> Result<(), Failure> {
         self.expect_phase(|phase| matches!(phase, Phase::Formed { .. } | Phase::Joined))?;
-        let old = self.machine().config.clone().expect("it is configured");
+        let old = self.config();
         let fingerprint = wanted.fingerprint();
         let next = old.advanced(wanted, depth);
         let is_new = next.release != old.release;

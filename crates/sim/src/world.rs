@@ -113,6 +113,10 @@ impl Machine {
         self.standing.as_ref().map_or(Phase::Idle, |standing| standing.phase.clone())
     }
 
+    pub(crate) fn has_started(&self) -> bool {
+        !matches!(self.phase(), Phase::Idle | Phase::Founding | Phase::Halting)
+    }
+
     pub(crate) fn fingerprint(&mut self) -> &mut kubewright_node::Fingerprint {
         &mut self.standing.as_mut().expect("it is claimed").fingerprint
     }
@@ -226,8 +230,6 @@ impl Cloud {
     /// What should answer on a node, and does not.
     pub(crate) fn down(&self, node: &NodeName) -> Vec<String> {
         let machine = &self.machines[node];
-        let has_started =
-            !matches!(machine.phase(), Phase::Idle | Phase::Founding | Phase::Halting);
         let is_control_plane = machine.seat == Seat::ControlPlane;
         let has_etcd = self.member_status(node).is_some_and(|status| status.healthy);
         let config = machine.config.as_ref();
@@ -238,7 +240,7 @@ impl Cloud {
         ];
         failing
             .iter()
-            .filter(|(_, fails)| has_started && *fails)
+            .filter(|(_, fails)| machine.has_started() && *fails)
             .map(|(name, _)| (*name).to_owned())
             .collect()
     }
@@ -255,6 +257,6 @@ impl Cloud {
 }
 
 /// A component with the flag `--bad` does not start.
-pub(crate) fn is_bad(arguments: &[kubewright_node::Argument]) -> bool {
+fn is_bad(arguments: &[kubewright_node::Argument]) -> bool {
     arguments.iter().any(|argument| argument.name == "bad")
 }

@@ -50,7 +50,7 @@ impl File {
     }
 }
 
-/// The world may take any machine, as long as most of etcd's voters still run.
+/// Any machine may stop, but most of etcd's voters keep their data.
 fn harm_a_machine(sim: &mut Sim, random: &mut SmallRng) -> Option<String> {
     let node = sim.cloud.machines.keys().choose(random)?.to_string();
     let mut cloud = sim.cloud.clone();
