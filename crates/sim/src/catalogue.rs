@@ -30,6 +30,13 @@ pub struct Entry {
     scale: fn(u32) -> Figures,
 }
 
+/// From `KUBEWRIGHT_SEEDS=FIRST..END`.
+pub fn chosen_seeds() -> Option<Range<u64>> {
+    let range = std::env::var("KUBEWRIGHT_SEEDS").ok()?;
+    let (first, end) = range.split_once("..").expect("it is a range");
+    Some(first.parse().expect("it is a number")..end.parse().expect("it is a number"))
+}
+
 fn on_threads<T: Send>(count: usize, work: impl Fn() -> T + Sync) -> Vec<T> {
     std::thread::scope(|scope| {
         let spawn = |_| std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, &work);

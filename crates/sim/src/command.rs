@@ -121,6 +121,19 @@ impl<G: Ground> Sim<G> {
         self.state.as_deref().map(record_in)
     }
 
+    /// Runs the command, and kills it at the first point whose name begins so.
+    #[track_caller]
+    pub fn kill_at(
+        &mut self,
+        start: &str,
+        command: impl Fn(&mut Self, Option<(usize, Fault)>) -> Outcome,
+    ) {
+        let points = command(&mut self.clone(), None).points;
+        let index = points.iter().position(|point| point.starts_with(start));
+        let outcome = command(self, Some((index.expect("the run has that point"), Fault::Kill)));
+        assert!(outcome.result.is_none(), "the run has outlived the kill");
+    }
+
     pub fn plan(&mut self) -> Result<Vec<Summary>, Error> {
         let plan = async |run: &Run<'_, G>| {
             Ok(run.engine.plan(run.apply()).await?.steps.into_iter().map(|s| s.summary).collect())

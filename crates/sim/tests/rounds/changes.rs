@@ -2,7 +2,7 @@
 
 use kubewright_node::NodeName;
 use kubewright_plan::Impact;
-use kubewright_sim::{Fault, Sim};
+use kubewright_sim::Sim;
 
 use crate::{FILE, applied, assert_settled, steps};
 
@@ -83,9 +83,7 @@ fn a_new_agent_is_all_that_a_new_release_installs() {
 #[test]
 fn before_the_commit_point_the_file_may_change_freely() {
     let mut sim = Sim::new(FILE);
-    let points = sim.clone().apply_with(None).points;
-    let started = points.iter().position(|point| point.starts_with("after the start"));
-    sim.apply_with(Some((started.unwrap(), Fault::Kill)));
+    sim.kill_at("after the start", Sim::apply_with);
     sim.edit("count: 3", "count: 1");
     sim.edit("1.34.3", "1.34.3\n  etcd: {extraArgs: {log-level: warn}}");
     sim.apply().unwrap();

@@ -56,9 +56,7 @@ fn an_apply_killed_at_any_point_converges_with_the_same_ca() {
 #[test]
 fn an_apply_killed_while_it_mends_a_killed_first_start_converges() {
     let mut start = Sim::new(FILE);
-    let points = start.clone().apply_with(None).points;
-    let started = points.iter().position(|point| point.starts_with("after seeding"));
-    start.apply_with(Some((started.unwrap(), Fault::Kill)));
+    start.kill_at("after seeding", Sim::apply_with);
     assert!(start.clone().apply_with(None).points.iter().any(|point| point.contains("wiping")));
     at_every_point(&start, Sim::apply_with, Fault::Kill, |sim, _| assert_converges(sim, 5));
 }

@@ -90,9 +90,7 @@ fn a_protected_cluster_is_not_destroyed() {
 #[test]
 fn a_half_destroyed_cluster_is_not_applied() {
     let mut sim = applied(FILE);
-    let points = sim.clone().destroy_with(None).points;
-    let deleted = points.iter().position(|point| point.starts_with("after DeleteMachine"));
-    sim.destroy_with(Some((deleted.unwrap(), Fault::Kill)));
+    sim.kill_at("after DeleteMachine", Sim::destroy_with);
     assert_eq!(refused(&mut sim, Sim::apply), [Refusal::HalfDestroyed]);
 }
 

@@ -5,6 +5,7 @@ use kubewright_engine::Error;
 use kubewright_node::etcd::quorum;
 use kubewright_node::{Depth, FailureKind};
 use kubewright_plan::Refusal;
+use kubewright_sim::catalogue::chosen_seeds;
 use kubewright_sim::{Fault, Groups, Sim};
 use rand::rngs::SmallRng;
 use rand::seq::{IndexedRandom as _, IteratorRandom as _};
@@ -141,13 +142,9 @@ fn live_through(seed: u64) {
 /// `KUBEWRIGHT_SEEDS=FIRST..END` runs other histories.
 #[test]
 fn no_history_costs_the_quorum_and_every_one_converges() {
-    let seeds = std::env::var("KUBEWRIGHT_SEEDS").ok().map(|range| {
-        let (first, end) = range.split_once("..").expect("it is a range");
-        first.parse().unwrap()..end.parse().unwrap()
-    });
     let fails = |seed: &u64| std::panic::catch_unwind(|| live_through(*seed)).is_err();
     assert_eq!(
-        seeds.unwrap_or(0..HISTORIES).filter(fails).collect::<Vec<_>>(),
+        chosen_seeds().unwrap_or(0..HISTORIES).filter(fails).collect::<Vec<_>>(),
         [0; 0],
         "these seeds fail"
     );

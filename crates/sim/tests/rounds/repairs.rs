@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use kubewright_engine::Error;
 use kubewright_node::{Certificate, Depth, NodeName};
 use kubewright_plan::Refusal;
-use kubewright_sim::{Fault, Sim};
+use kubewright_sim::Sim;
 
 use crate::{FILE, applied, assert_settled, history_of, refused, steps, survives_every_crash};
 
@@ -227,9 +227,7 @@ fn replace_leaves_another_member_that_is_to_go_and_does_not_answer() {
 fn the_node_of_a_machine_that_is_lost_before_it_has_its_labels_is_forgotten() {
     let mut sim = applied(FILE);
     sim.edit("count: 2", "count: 3");
-    let points = sim.clone().apply_with(None).points;
-    let index = points.iter().position(|point| point == "after registering on workers-3");
-    sim.apply_with(Some((index.unwrap(), Fault::Kill)));
+    sim.kill_at("after registering on workers-3", Sim::apply_with);
     sim.cloud.lose("workers-3");
     sim.edit("    count: 3", "    count: 2");
     assert_eq!(steps(&mut sim), ["delete node-object workers-3"]);

@@ -1,7 +1,7 @@
 //! `restore`, onto whatever is left.
 
 use kubewright_plan::Refusal;
-use kubewright_sim::{Backup, Fault, Sim};
+use kubewright_sim::{Backup, Sim};
 
 use crate::{FILE, applied, assert_settled, history_of_edit, refused, survives_every_crash};
 
@@ -89,8 +89,6 @@ fn an_older_backup_undoes_an_upgrade() {
 #[test]
 fn apply_does_not_touch_a_half_restored_cluster() {
     let (mut sim, backup) = backed_up(FILE);
-    let points = sim.clone().restore_with(&backup, &[], None).points;
-    let halted = points.iter().position(|point| point.starts_with("after putting"));
-    sim.restore_with(&backup, &[], Some((halted.unwrap(), Fault::Kill)));
+    sim.kill_at("after putting", |sim, fault| sim.restore_with(&backup, &[], fault));
     assert_eq!(refused(&mut sim, Sim::apply), [Refusal::RestoreUnfinished]);
 }

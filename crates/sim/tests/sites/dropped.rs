@@ -1,29 +1,22 @@
 //! A node that is stopped and leaves the file before the first start. Histories seldom meet that.
 
 use kubewright_engine::Error;
+use kubewright_sim::sites::Site;
 use kubewright_sim::sites::openstack::OpenstackSite;
 use kubewright_sim::sites::outscale::OutscaleSite;
-use kubewright_sim::sites::{Shape, Site};
-use kubewright_sim::{Account, Fault, Sim};
+use kubewright_sim::{Account, Sim};
 
-const KUBERNETES: &str = "{version: 1.34.3}";
-
-fn shape(workers: u32) -> Shape {
-    let pools = vec![("workers".to_owned(), workers)];
-    Shape { control_planes: 1, pools, generation: 0, topology: 0, settings: 0 }
-}
+use crate::{KUBERNETES, shape};
 
 fn it_goes<S: Site>() {
-    let mut sim = Sim::<Account<S>>::at_site(&shape(1), KUBERNETES);
-    let points = sim.clone().apply_with(None).points;
-    let upload = points.iter().position(|point| point.starts_with("before upload on"));
-    assert!(sim.apply_with(Some((upload.expect("it has one"), Fault::Kill))).result.is_none());
+    let mut sim = Sim::<Account<S>>::at_site(&shape("workers", 1), KUBERNETES);
+    sim.kill_at("before upload on", Sim::apply_with);
     let mut servers = sim.servers().into_iter();
     let (worker, _) = servers
         .find(|(_, node)| node.as_ref().is_some_and(|name| name.as_str() == "workers-1"))
         .expect("it has booted");
     sim.site(|site| site.stop(&worker));
-    sim.reshape(&shape(0), KUBERNETES);
+    sim.reshape(&shape("workers", 0), KUBERNETES);
     // Its deletion is planned only once it runs, and has answered.
     assert!(matches!(sim.apply(), Err(Error::NotApproved(_))));
     sim.apply().expect("the second approval covers it");

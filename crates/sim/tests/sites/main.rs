@@ -10,10 +10,17 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use kubewright_node::FailureKind;
-use kubewright_sim::catalogue::{Entry, SITES};
+use kubewright_sim::catalogue::{Entry, SITES, chosen_seeds};
 use kubewright_sim::sites::Shape;
 use kubewright_sim::sites::hosts::Rack;
 use kubewright_sim::{Account, Fault, Sim};
+
+const KUBERNETES: &str = "{version: 1.34.3}";
+
+fn shape(pool: &str, workers: u32) -> Shape {
+    let pools = vec![(pool.to_owned(), workers)];
+    Shape { control_planes: 1, pools, generation: 0, topology: 0, settings: 0 }
+}
 
 fn sites() -> Vec<&'static Entry> {
     let chosen = std::env::var("KUBEWRIGHT_SITE").ok();
@@ -25,10 +32,7 @@ fn sites() -> Vec<&'static Entry> {
 
 #[expect(clippy::print_stdout, reason = "the counts are the soak's result")]
 fn live_through(count: fn(&Entry) -> u64) {
-    let chosen = std::env::var("KUBEWRIGHT_SEEDS").ok().map(|range| {
-        let (first, end) = range.split_once("..").expect("it is a range");
-        first.parse().expect("it is a number")..end.parse().expect("it is a number")
-    });
+    let chosen = chosen_seeds();
     let (mut failures, mut everywhere) = (Vec::new(), BTreeMap::new());
     for site in sites() {
         let (since, mut events) = (Instant::now(), BTreeMap::new());
@@ -92,8 +96,7 @@ fn calls_and_writes_of_the_state_grow_no_faster_than_the_nodes() {
 /// The simulator panics if the agent is called on a host with no claim.
 #[test]
 fn a_host_that_misses_the_listing_is_not_used_before_it_is_claimed() {
-    let shape = Shape { control_planes: 1, pools: vec![], generation: 0, topology: 0, settings: 0 };
-    let mut sim = Sim::<Account<Rack>>::at_site(&shape, "{version: 1.34.3}");
+    let mut sim = Sim::<Account<Rack>>::at_site(&shape("none", 0), KUBERNETES);
     let mut apply = |point: &str, fault| {
         let points = sim.clone().apply_with(None).points;
         let index = points.iter().position(|other| other.starts_with(point)).unwrap();

@@ -1,17 +1,17 @@
 //! What the histories do not look at on Outscale.
 
 use kubewright_cloud::fields::Fields as _;
+use kubewright_sim::sites::Site as _;
 use kubewright_sim::sites::outscale::OutscaleSite;
-use kubewright_sim::sites::{Shape, Site as _};
-use kubewright_sim::{Account, Fault, Sim};
+use kubewright_sim::{Account, Sim};
 use serde_json::{Value, json};
+
+use crate::{KUBERNETES, shape};
 
 type Cluster = Sim<Account<OutscaleSite>>;
 
 fn cluster(workers: u32) -> Cluster {
-    let pools = vec![("web".to_owned(), workers)];
-    let shape = Shape { control_planes: 1, pools, generation: 0, topology: 0, settings: 0 };
-    Sim::at_site(&shape, "{version: 1.34.3}")
+    Sim::at_site(&shape("web", workers), KUBERNETES)
 }
 
 fn call(sim: &mut Cluster, action: &str, body: &Value) -> Value {
@@ -88,11 +88,9 @@ fn a_further_node_costs_few_calls() {
 
 #[test]
 fn a_net_whose_reply_was_lost_is_adopted_by_the_hint_and_then_destroyed() {
-    let points = cluster(0).apply_with(None).points;
-    let reply = points.iter().position(|point| point == "after CreateNet").unwrap();
     let mut sim = cluster(0);
     let before = sim.site(|site| site.census());
-    assert!(sim.apply_with(Some((reply, Fault::Kill))).result.is_none());
+    sim.kill_at("after CreateNet", Sim::apply_with);
     let refusal = sim.destroy().unwrap_err();
     assert!(sim.follow_hint(&refusal), "{refusal:?}");
     sim.destroy().unwrap();
