@@ -12,7 +12,7 @@ use rand::seq::{IndexedRandom as _, IteratorRandom as _};
 use rand::{Rng as _, SeedableRng as _};
 
 use crate::sites::{Shape, Site};
-use crate::{Account, Fault, Outcome, Sim, Tally, Weather};
+use crate::{Account, Fault, Ground, Outcome, Sim, Tally, Weather};
 
 const EVENTS: usize = 6;
 /// How often a user runs a command that ends with advice.
@@ -212,11 +212,7 @@ impl<S: Site> History<'_, S> {
         }
         self.insist("apply", |sim| sim.apply_with(None));
         let (sim, shape) = (&mut self.sim, &self.shape);
-        let steps = sim.plan().expect("a settled cluster has a plan");
-        assert!(steps.is_empty(), "the plan after apply has {steps:?}");
-        assert_eq!(sim.status().problems, [""; 0]);
-        assert_eq!(sim.cloud.authorities.len(), 1, "a second CA");
-        assert!(sim.record().is_some_and(|record| record.journal.is_empty()));
+        assert_settled(sim);
         assert_eq!(sim.cloud.members().voters.len(), shape.control_planes as usize);
         let mut machines: Vec<_> = sim.servers().into_iter().filter_map(|(_, node)| node).collect();
         machines.sort();
@@ -243,7 +239,18 @@ impl<S: Site> History<'_, S> {
     }
 }
 
-fn asks_for_the_running_version(error: &Error) -> bool {
+/// The cluster is healthy, has only ever had one CA, and needs nothing.
+#[track_caller]
+pub fn assert_settled<G: Ground>(sim: &mut Sim<G>) {
+    let steps = sim.plan().expect("a settled cluster has a plan");
+    assert!(steps.is_empty(), "the plan has {steps:?}");
+    assert_eq!(sim.status().problems, [""; 0]);
+    assert_eq!(sim.cloud.authorities.len(), 1, "a second CA");
+    assert!(sim.record().is_some_and(|record| record.journal.is_empty()));
+}
+
+/// Whether the hint is to finish with the running version first.
+pub fn asks_for_the_running_version(error: &Error) -> bool {
     use Refusal::{JoinBeforeUpgrade, SkippedMinor, StartUnfinished, UpgradeUnfinished};
     let Error::Refused(refusals) = error else { return false };
     refusals.iter().all(|refusal| {

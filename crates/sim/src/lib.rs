@@ -27,5 +27,6 @@ pub use cloud::MadeUp;
 pub use command::{Backup, Outcome, Sim};
 pub use faults::{Fault, Weather};
 pub use fleet::Groups;
+pub use history::{asks_for_the_running_version, assert_settled};
 pub use scene::{Ground, Scene, Tally};
 pub use world::{Cloud, Machine};

@@ -4,9 +4,8 @@
 use kubewright_engine::Error;
 use kubewright_node::etcd::quorum;
 use kubewright_node::{Depth, FailureKind};
-use kubewright_plan::Refusal;
 use kubewright_sim::catalogue::chosen_seeds;
-use kubewright_sim::{Fault, Groups, Sim};
+use kubewright_sim::{Fault, Groups, Sim, asks_for_the_running_version};
 use rand::rngs::SmallRng;
 use rand::seq::{IndexedRandom as _, IteratorRandom as _};
 use rand::{Rng as _, SeedableRng as _};
@@ -73,13 +72,6 @@ fn harm_a_machine(sim: &mut Sim, random: &mut SmallRng) -> Option<String> {
         sim.cloud = cloud.clone();
         format!("{harm} {node}")
     })
-}
-
-/// A user who follows the hint: these refusals ask to finish with the running version first.
-fn asks_for_the_running_version(error: &Error) -> bool {
-    use Refusal::{JoinBeforeUpgrade, SkippedMinor, UpgradeUnfinished};
-    matches!(error, Error::Refused(refusals)
-        if matches!(refusals[..], [JoinBeforeUpgrade { .. } | SkippedMinor { .. } | UpgradeUnfinished { .. }]))
 }
 
 fn live_through(seed: u64) {

@@ -16,7 +16,7 @@ mod scaling;
 use kubewright_engine::Error;
 use kubewright_node::FailureKind;
 use kubewright_plan::Refusal;
-use kubewright_sim::{Fault, Outcome, Sim};
+use kubewright_sim::{Fault, Outcome, Sim, assert_settled};
 
 const FILE: &str = "\
 version: 1
@@ -41,15 +41,6 @@ fn applied(file: &str) -> Sim {
 /// Every step of the plan, waits included.
 fn steps(sim: &mut Sim) -> Vec<String> {
     sim.plan().expect("there is a plan").iter().map(ToString::to_string).collect()
-}
-
-/// The cluster is healthy, has only ever had one CA, and needs nothing.
-#[track_caller]
-fn assert_settled(sim: &mut Sim) {
-    assert_eq!(steps(sim), [""; 0]);
-    assert_eq!(sim.status().problems, [""; 0]);
-    assert_eq!(sim.cloud.authorities.len(), 1);
-    assert!(sim.record().is_some_and(|record| record.journal.is_empty()));
 }
 
 /// The command's refusals. It must have changed nothing.
