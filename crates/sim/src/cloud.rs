@@ -164,13 +164,15 @@ fn make(cloud: &mut Cloud, change: &Change, cluster: &ClusterId) -> Result<(), F
 /// While the cluster is to live on, a machine goes only after its member and its pods have.
 pub(crate) fn check_dispensable(cloud: &mut Cloud, name: &NodeName) {
     let machine = cloud.machines[name].clone();
-    if cloud.committed.is_none() || !machine.phase().is_live() {
+    let is_live = machine.phase().is_live();
+    // A founder, or a control plane that joins, votes before it is live.
+    if cloud.committed.is_none() || !(is_live || machine.etcd == cloud.committed) {
         return;
     }
     assert!(!cloud.members().voters.contains(&machine.address), "{name} is a member of etcd");
     let is_well = machine.running && !machine.unreachable && cloud.down(name).is_empty();
     let has_pods = cloud.objects().nodes.get(name).is_some_and(|node| !node.drained);
-    assert!(!(is_well && has_pods), "{name} is not drained");
+    assert!(!(is_live && is_well && has_pods), "{name} is not drained");
 }
 
 fn deletion(node: &NodeName) -> (Change, Summary) {
