@@ -166,7 +166,8 @@ pub(crate) fn check_dispensable(cloud: &mut Cloud, name: &NodeName) {
     let machine = cloud.machines[name].clone();
     let is_live = machine.phase().is_live();
     // A founder, or a control plane that joins, votes before it is live.
-    if cloud.committed.is_none() || !(is_live || machine.etcd == cloud.committed) {
+    let holds_data = is_live || machine.etcd == cloud.committed;
+    if cloud.committed.is_none() || !holds_data {
         return;
     }
     assert!(!cloud.members().voters.contains(&machine.address), "{name} is a member of etcd");
