@@ -19,7 +19,7 @@ pub const SITES: &[Entry] = &[
     Entry::of::<sites::hosts::Rack>("hosts", 12, 3000),
     Entry::of::<sites::local::Daemon>("local", 12, 3000),
     Entry::of::<sites::openstack::OpenstackSite>("openstack", 6, 2000),
-    Entry::of::<sites::outscale::Account>("outscale", 6, 2000),
+    Entry::of::<sites::outscale::OutscaleSite>("outscale", 6, 2000),
 ];
 
 pub struct Entry {
@@ -28,6 +28,13 @@ pub struct Entry {
     pub soak: u64,
     history: fn(u64, &mut Vec<String>) -> Tally,
     scale: fn(u32) -> Figures,
+}
+
+/// From `KUBEWRIGHT_SEEDS=FIRST..END`.
+pub fn chosen_seeds() -> Option<Range<u64>> {
+    let range = std::env::var("KUBEWRIGHT_SEEDS").ok()?;
+    let (first, end) = range.split_once("..").expect("it is a range");
+    Some(first.parse().expect("it is a number")..end.parse().expect("it is a number"))
 }
 
 fn on_threads<T: Send>(count: usize, work: impl Fn() -> T + Sync) -> Vec<T> {

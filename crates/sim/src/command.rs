@@ -94,7 +94,6 @@ impl Sim {
 }
 
 impl<G: Ground> Sim<G> {
-    /// A file that the cluster file names holds its own name.
     pub(crate) fn on(ground: G, file: &str) -> Self {
         let key = UserKey::parse(UserKey::new_text().expose_secret(), "memory".to_owned());
         Self {
@@ -120,6 +119,19 @@ impl<G: Ground> Sim<G> {
 
     pub fn record(&self) -> Option<Record> {
         self.state.as_deref().map(record_in)
+    }
+
+    /// Runs the command, and kills it at the first point whose name begins so.
+    #[track_caller]
+    pub fn kill_at(
+        &mut self,
+        start: &str,
+        command: impl Fn(&mut Self, Option<(usize, Fault)>) -> Outcome,
+    ) {
+        let points = command(&mut self.clone(), None).points;
+        let index = points.iter().position(|point| point.starts_with(start));
+        let outcome = command(self, Some((index.expect("the run has that point"), Fault::Kill)));
+        assert!(outcome.result.is_none(), "the run has outlived the kill");
     }
 
     pub fn plan(&mut self) -> Result<Vec<Summary>, Error> {
@@ -269,6 +281,7 @@ impl<G: Ground> Sim<G> {
         let file = kubewright_spec::parse(self.file.as_bytes()).expect("the file is valid");
         let agent = AgentBinary::new(self.agent.into());
         let capabilities = G::capabilities(&self.cloud, self.downloads.is_some());
+        // A file that the cluster file names holds its own name.
         let read = |path: &Path| Ok(path.to_string_lossy().as_bytes().to_vec());
         let agents =
             [(Cpu::Amd64, AgentBuild { digest: agent.digest().clone(), glibc: None })].into();

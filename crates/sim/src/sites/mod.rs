@@ -7,6 +7,7 @@ pub mod hosts;
 pub mod local;
 pub mod openstack;
 pub mod outscale;
+mod shape;
 mod wiring;
 
 use std::collections::BTreeMap;
@@ -23,6 +24,7 @@ use kubewright_plan::{Capabilities, Seat};
 use kubewright_spec::Spec;
 use kubewright_ssh::{Output, Ssh};
 
+pub use self::shape::Shape;
 pub use self::wiring::host_key;
 
 pub type Request = http::Request<Vec<u8>>;
@@ -92,19 +94,6 @@ pub trait Site: Clone + Debug + Default + 'static {
     fn census(&self) -> BTreeMap<String, String>;
 }
 
-#[derive(Debug, Clone)]
-pub struct Shape {
-    pub control_planes: u32,
-    /// Names and counts, of up to 5,000 workers.
-    pub pools: Vec<(String, u32)>,
-    /// Another number asks for other machines, where the provider can make them.
-    pub generation: u32,
-    /// Any number. It chooses among the provider's topologies, and stays for a cluster's life.
-    pub topology: u64,
-    /// Any number. It chooses settings that change in place, such as firewall rules and tags.
-    pub settings: u64,
-}
-
 pub struct Wiring {
     pub purpose: Purpose,
     pub line: Line,
@@ -130,6 +119,23 @@ pub struct Limit {
     pub name: &'static str,
     pub burst: u32,
     pub per_second: u32,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Bucket {
+    full_at: Duration,
+}
+
+impl Bucket {
+    /// Tells whether there was a token. It holds `burst`, and gains one in each `refill`.
+    pub(crate) fn take(&mut self, now: Duration, burst: u32, refill: Duration) -> bool {
+        let next = now.max(self.full_at) + refill;
+        let has_token = next <= now + refill * burst;
+        if has_token {
+            self.full_at = next;
+        }
+        has_token
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -4,8 +4,8 @@
 use kubewright_engine::Error;
 use kubewright_node::etcd::quorum;
 use kubewright_node::{Depth, FailureKind};
-use kubewright_plan::Refusal;
-use kubewright_sim::{Fault, Groups, Sim};
+use kubewright_sim::catalogue::chosen_seeds;
+use kubewright_sim::{Fault, Groups, Sim, asks_for_the_running_version};
 use rand::rngs::SmallRng;
 use rand::seq::{IndexedRandom as _, IteratorRandom as _};
 use rand::{Rng as _, SeedableRng as _};
@@ -50,7 +50,7 @@ impl File {
     }
 }
 
-/// The world may take any machine, as long as most of etcd's voters still run.
+/// Any machine may stop, but most of etcd's voters keep their data.
 fn harm_a_machine(sim: &mut Sim, random: &mut SmallRng) -> Option<String> {
     let node = sim.cloud.machines.keys().choose(random)?.to_string();
     let mut cloud = sim.cloud.clone();
@@ -72,13 +72,6 @@ fn harm_a_machine(sim: &mut Sim, random: &mut SmallRng) -> Option<String> {
         sim.cloud = cloud.clone();
         format!("{harm} {node}")
     })
-}
-
-/// A user who follows the hint: these refusals ask to finish with the running version first.
-fn asks_for_the_running_version(error: &Error) -> bool {
-    use Refusal::{JoinBeforeUpgrade, SkippedMinor, UpgradeUnfinished};
-    matches!(error, Error::Refused(refusals)
-        if matches!(refusals[..], [JoinBeforeUpgrade { .. } | SkippedMinor { .. } | UpgradeUnfinished { .. }]))
 }
 
 fn live_through(seed: u64) {
@@ -141,13 +134,9 @@ fn live_through(seed: u64) {
 /// `KUBEWRIGHT_SEEDS=FIRST..END` runs other histories.
 #[test]
 fn no_history_costs_the_quorum_and_every_one_converges() {
-    let seeds = std::env::var("KUBEWRIGHT_SEEDS").ok().map(|range| {
-        let (first, end) = range.split_once("..").expect("it is a range");
-        first.parse().unwrap()..end.parse().unwrap()
-    });
     let fails = |seed: &u64| std::panic::catch_unwind(|| live_through(*seed)).is_err();
     assert_eq!(
-        seeds.unwrap_or(0..HISTORIES).filter(fails).collect::<Vec<_>>(),
+        chosen_seeds().unwrap_or(0..HISTORIES).filter(fails).collect::<Vec<_>>(),
         [0; 0],
         "these seeds fail"
     );

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use kubewright_cloud::fields::Fields as _;
 use serde_json::json;
 
 use super::Amazon;
 use super::groups::size;
 use super::machines::GROUP_TAG;
-use super::table::texts_in;
 use super::wire::{Fault, refuse};
-use crate::sites::Event;
+use crate::sites::{Bucket, Event};
 
 const REACTION_SECONDS: u64 = 10;
 const HEALTH_CHECK_SECONDS: u64 = 90;
@@ -34,7 +34,7 @@ pub(super) struct Launcher {
     stirred: BTreeSet<String>,
     /// How many launches a full bucket holds, and the time in which one is added.
     ration: Option<(u32, Duration)>,
-    full_at: Duration,
+    launches: Bucket,
 }
 
 impl Launcher {
@@ -63,11 +63,9 @@ impl Launcher {
 
     fn take_turn(&mut self, now: Duration) -> Result<(), Fault> {
         let (burst, refill) = self.ration.unwrap_or(USUAL_RATION);
-        let next = now.max(self.full_at) + refill;
-        if next > now + refill * burst {
+        if !self.launches.take(now, burst, refill) {
             return refuse("RequestLimitExceeded", "Request limit exceeded");
         }
-        self.full_at = next;
         Ok(())
     }
 }
@@ -113,11 +111,10 @@ impl Amazon {
     fn launch_in(&mut self, group: &str) -> Result<(), Fault> {
         self.launcher.take_turn(self.table.now)?;
         let thing = self.table.known(group).clone();
-        self.check_targets(&texts_in(&thing.body["TargetGroupARNs"]))?;
+        self.check_targets(&thing.body.texts("TargetGroupARNs").collect::<Vec<_>>())?;
         let subnets: Vec<_> = thing.text("VPCZoneIdentifier").split(',').collect();
         let subnet = subnets[self.launcher.group_of.len() % subnets.len()];
-        let template =
-            thing.body["LaunchTemplate"]["LaunchTemplateId"].as_str().unwrap_or_default();
+        let template = thing.body["LaunchTemplate"].text("LaunchTemplateId");
         let version = self.launchable(template, subnet)?;
         let id = self.launch(&version, subnet, thing.text("AutoScalingGroupName"));
         self.launcher.admit(group, &id, Member::Pending);
