@@ -68,11 +68,13 @@ fn yaml(file: &Value) -> String {
 fn leave_out(file: &mut Value, problem: &Problem) -> bool {
     let Some((last, way)) = problem.key.segments().split_last() else { return false };
     let is_in_hosts = way.contains(&Segment::Key("hosts".to_owned()));
+    let is_pool = matches!(way, [Segment::Key(section)] if section == "pools");
     let place = way.iter().try_fold(file, |place, segment| match segment {
         Segment::Key(key) => place.get_mut(key),
         Segment::Index(index) => place.get_mut(index),
     });
     match (place, last) {
+        (_, Segment::Key(key)) if is_pool || key == "hosts" => false,
         (_, Segment::Key(key)) if key == "address" || (is_in_hosts && key != "privateAddress") => {
             false
         }

@@ -63,6 +63,7 @@ fn mistakes_name_their_line_and_huge_ranges_are_refused_at_once() {
         (format!("a[1:5000] b={large}").as_str(), "more than 256 MiB"),
         (format!("a[1:5000]\n[all:vars]\nb={large}").as_str(), "more than 256 MiB"),
         ("a ansible_host='{{ public_ip }}'", "controlPlane.hosts[0].address"),
+        ("a\n[kube_node]\nb[1:300]", "pod range 10.42.0.0/16 is too small"),
         ("", "has no hosts"),
     ] {
         assert_refused(Kubespray, &format!("[kube_control_plane]\n{line}\n"), cause);
