@@ -12,6 +12,8 @@ pub enum Refusal {
     NameTaken(Vec<String>),
     #[error("the state says that the cluster was never formed, but {0} has been part of it")]
     StateBehind(NodeName),
+    #[error("{0} is stopped and in no group, so it cannot say whether it holds a cluster")]
+    StoppedStray(NodeName),
     #[error("the cluster is half destroyed")]
     HalfDestroyed,
     #[error("the cluster file says `protect: true`")]
@@ -92,6 +94,7 @@ impl Refusal {
                 "use the state that belongs to those resources, or give this cluster another name"
             }
             Self::StateBehind(_) => "this is an old copy of the state; put the newest one back",
+            Self::StoppedStray(_) => "start it, or delete it at the provider if it holds nothing",
             Self::HalfDestroyed => {
                 "run `kubewright destroy` to finish; `kubewright apply` then makes a new cluster"
             }

@@ -11,6 +11,7 @@ impl<I: Infrastructure> Planner<'_, I> {
         if self.catch_up_with_nodes() {
             return;
         }
+        self.guard_strays();
         let founders: Vec<&NodeName> = self.intent.roster.with_role(Role::ControlPlane).collect();
         let resets =
             (!self.founders_are_ready_to_commit(&founders)).then(|| self.reset_all(&founders));

@@ -40,12 +40,25 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
         !self.is_live(node) || registered.is_some_and(|live| live.our_marks == Marks::default())
     }
 
+    fn outside(&self, groups: impl IntoIterator<Item = &'a Group>) -> Vec<&'a NodeName> {
+        let grouped: BTreeSet<_> = groups.into_iter().flat_map(|group| &group.members).collect();
+        self.inventory.machines.keys().filter(|node| !grouped.contains(node)).collect()
+    }
+
+    /// A first start needs every machine's word, and no group replaces one that it has let go.
+    pub(super) fn guard_strays(&mut self) {
+        let Some(fleet) = self.fleet() else { return };
+        for node in self.outside(fleet.groups.iter().chain(&fleet.dropped)) {
+            if !self.inventory.machines[node].running && !self.removed.contains(node) {
+                self.draft.refuse(Refusal::StoppedStray(node.clone()));
+            }
+        }
+    }
+
     /// The members that leave their groups now.
     fn to_set_aside(&self, fleet: &'a Fleet) -> BTreeSet<&'a NodeName> {
         let mut leaving = BTreeSet::new();
-        let grouped: BTreeSet<_> = fleet.groups.iter().flat_map(|group| &group.members).collect();
-        let loose: Vec<_> =
-            self.inventory.machines.keys().filter(|node| !grouped.contains(node)).collect();
+        let loose = self.outside(&fleet.groups);
         for group in &fleet.groups {
             let mut members: Vec<_> = group.members.iter().collect();
             if !self.is_replacing() && members.len() > group.size {

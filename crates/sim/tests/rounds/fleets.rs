@@ -1,6 +1,7 @@
 //! Machines that groups launch and name. The first are i-001 to i-003, and the workers i-004 and i-005.
 
 use kubewright_engine::Error;
+use kubewright_node::NodeName;
 use kubewright_plan::Refusal;
 use kubewright_sim::{Groups, Sim};
 
@@ -24,6 +25,19 @@ fn applied(file: &str) -> Sim {
 #[test]
 fn a_first_start_survives_every_crash() {
     survives_every_crash(&new(FILE), Sim::apply_with, Sim::apply);
+}
+
+#[test]
+fn a_stopped_machine_that_has_left_its_group_holds_up_the_first_start_by_name() {
+    let mut sim = new(FILE);
+    sim.kill_at("before the report of", Sim::apply_with);
+    sim.cloud.machine("i-005").running = false;
+    sim.edit("count: 2", "count: 1");
+    let Err(Error::Refused(refusals)) = sim.apply() else { panic!("it is not refused") };
+    assert_eq!(refusals, [Refusal::StoppedStray(NodeName::new("i-005"))]);
+    sim.cloud.machine("i-005").running = true;
+    sim.apply().unwrap();
+    assert_settled(&mut sim);
 }
 
 #[test]
