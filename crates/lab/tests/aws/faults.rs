@@ -49,13 +49,13 @@ fn in_a_new_vpc_every_call_may_fail_or_lose_its_reply() {
 }
 
 #[test]
-fn in_a_borrowed_vpc_every_call_may_fail_or_lose_its_reply() {
+fn soak_in_a_borrowed_vpc_every_call_may_fail_or_lose_its_reply() {
     every_call_fails_once_and_then_loses_its_reply_once(Example::Autoscaling);
 }
 
 /// One fault in a run, and no other. `KUBEWRIGHT_STRIDE=1` tries it at every call.
 #[test]
-fn any_one_call_may_fail_or_lose_its_reply() {
+fn soak_any_one_call_may_fail_or_lose_its_reply() {
     let stride = std::env::var("KUBEWRIGHT_STRIDE").map_or(150, |text| text.parse().unwrap());
     for example in [Example::Rancher, Example::Autoscaling] {
         let (site, sound, calls) = rehearsed(example);

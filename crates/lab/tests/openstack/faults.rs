@@ -84,7 +84,7 @@ fn lost_answers_small_pages_and_expiring_tokens_change_nothing() {
 }
 
 #[test]
-fn with_fifty_pools_and_throttling_calls_stay_bounded() {
+fn soak_with_fifty_pools_and_throttling_calls_stay_bounded() {
     let site = Site::new(
         &SMALL.replace("access:", "access:\n  ingress: {from: [0.0.0.0/0], loadBalancer: true}"),
     );

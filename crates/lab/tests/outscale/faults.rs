@@ -60,7 +60,7 @@ fn survives_a_kill_at_each_write(file: &str) {
 }
 
 #[test]
-fn the_public_example_survives_a_kill_before_and_after_each_write() {
+fn soak_the_public_example_survives_a_kill_before_and_after_each_write() {
     survives_a_kill_at_each_write(PUBLIC);
 }
 

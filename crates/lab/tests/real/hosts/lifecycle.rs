@@ -2,7 +2,7 @@
 
 use kubewright_lab::hosts::System::{Debian12, Debian13};
 use kubewright_lab::{docker, eventually};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{FIRST_APPLY, Site, json, operations};
 use crate::{assert_contains, assert_page_is_served, assert_settled, start_web_and_client};
@@ -33,12 +33,24 @@ pub(super) fn four_hosts(name: &str) -> Site {
 
 #[test]
 fn blank_hosts_become_a_cluster_from_a_bundle_and_blank_again() {
-    let site = four_hosts("rack");
+    comes_and_goes(&four_hosts("rack"), |_| ());
+}
+
+#[test]
+fn soak_a_host_may_stop_and_released_hosts_make_a_new_cluster() {
+    let site = &four_hosts("again");
+    let id = comes_and_goes(site, the_first_control_plane_may_stop);
+    operations::start_small_and_old(site);
+    assert_ne!(json(&site.user, "output", 0)["id"], id);
+}
+
+/// Gives the id that the cluster had.
+fn comes_and_goes(site: &Site, before_destroy: fn(&Site)) -> Value {
     let (user, rack) = (&site.user, &site.rack);
     let census = || HOSTS.map(|host| rack.on(host, CENSUS).output());
     rack.on("disk-a", "iptables -A INPUT -p udp --dport 9 -j DROP").output();
     let blank = census();
-    describe(&site);
+    describe(site);
     user.kubewright("bundle --source packages").output();
 
     let mut apply = user.start(FIRST_APPLY);
@@ -53,12 +65,12 @@ fn blank_hosts_become_a_cluster_from_a_bundle_and_blank_again() {
 
     let tunnel = site.tunnel(user, "cp-a");
     start_web_and_client(user, [Some("disk-a"), Some("cp-b")]);
-    the_pod_network_is_made_again_beside_kube_proxys_rules(&site);
-    text_stays_text(&site);
-    openssh_and_ansible_reach_the_nodes(&site);
-    a_playbook_runs_once_and_drift_shows(&site);
+    the_pod_network_is_made_again_beside_kube_proxys_rules(site);
+    text_stays_text(site);
+    openssh_and_ansible_reach_the_nodes(site);
+    a_playbook_runs_once_and_drift_shows(site);
     drop(tunnel);
-    the_first_control_plane_may_stop(&site);
+    before_destroy(site);
 
     user.kubewright("destroy --yes").output();
     assert!(!user.path(".kubewright").exists());
@@ -71,9 +83,7 @@ fn blank_hosts_become_a_cluster_from_a_bundle_and_blank_again() {
         };
         assert_eq!((differs(now, before), differs(before, now)), (vec![], vec![]));
     }
-
-    operations::start_small_and_old(&site);
-    assert_ne!(json(user, "output", 0)["id"], id);
+    id
 }
 
 fn describe(site: &Site) {

@@ -28,8 +28,12 @@ addons: {cloudController: {chart: ./controller}, storage: false}
 ";
 
 #[test]
-fn a_cluster_comes_up_grows_and_has_a_control_plane_replaced() {
-    let site = &Site::start("stack");
+fn a_cluster_comes_up_behind_its_load_balancers() {
+    checked_cluster().assert_destroyed();
+}
+
+fn checked_cluster() -> Site {
+    let site = Site::start("stack");
     let user = &site.user;
     site.set_keys(KEYS);
     copy_chart(user, "controller");
@@ -39,17 +43,24 @@ fn a_cluster_comes_up_grows_and_has_a_control_plane_replaced() {
         assert_settled(user);
         site.connect();
         start_web_and_client(user, [Some("workers-1"), Some("workers-2")]);
-        nodes_are_as_the_cloud_and_the_file_say(site);
-        no_host_key_is_the_one_in_the_user_data(site);
-        only_what_is_asked_for_can_be_reached(site);
+        nodes_are_as_the_cloud_and_the_file_say(&site);
+        no_host_key_is_the_one_in_the_user_data(&site);
+        only_what_is_asked_for_can_be_reached(&site);
         exposure::assert_agrees(
             user,
             |name, script| site.project.on(&site.id(name), script),
             |from, to, port| site.project.probe(from, to, port),
         );
-        the_controllers_credential_logs_in(site);
-        pods_cannot_reach_the_metadata_service(site);
+        the_controllers_credential_logs_in(&site);
+        pods_cannot_reach_the_metadata_service(&site);
     });
+    site
+}
+
+#[test]
+fn soak_a_cluster_grows_and_has_a_control_plane_replaced() {
+    let site = &checked_cluster();
+    let user = &site.user;
     stage("a new worker", || {
         site.set_keys(&KEYS.replace("count: 2", "count: 3"));
         user.apply();

@@ -54,7 +54,7 @@ pub(super) fn all_is_lost_but_the_bucket_and_the_key(cluster: &Cluster) {
     docker::remove_labelled(&cluster.label());
     std::fs::remove_dir_all(cluster.path(".kubewright")).expect("there is state");
     edit(cluster, &endpoint, &s3.endpoint());
-    edit(cluster, "tills: {count: 1}", "counters: {count: 1}");
+    edit(cluster, "workers: {count: 2}", "counters: {count: 1}");
     edit(cluster, "upgrade:", "network: {cidr: 10.207.3.0/24}\nupgrade:");
     cluster.kubewright("restore latest --yes").output();
 
@@ -62,7 +62,7 @@ pub(super) fn all_is_lost_but_the_bucket_and_the_key(cluster: &Cluster) {
     let code = cluster.kubectl(&["get", "secret", "till", "-ojsonpath={.data.code}"]).output();
     assert_eq!(code, "MTIzNA==");
     assert_eq!(numbered(), written);
-    assert!(!cluster.kubectl(&["get", "nodes", "-oname"]).output().contains("tills"));
+    assert!(!cluster.kubectl(&["get", "nodes", "-oname"]).output().contains("workers"));
     upgrade::await_shop(cluster);
     assert_members(cluster, 3);
     assert_ne!(addresses(cluster), old_address);

@@ -14,20 +14,28 @@ use crate::{assert_settled, stage};
 
 const FIRST: &str = "control-plane-1";
 
-#[test]
-fn a_cluster_is_upgraded_repaired_backed_up_and_restored() {
+fn upgraded_cluster() -> Cluster {
     let keys = HIGHLY_AVAILABLE.replace("1.34.3", "1.33.4");
     let mut cluster = Cluster::new("years", &format!("{keys}upgrade: {{drainTimeout: 20s}}\n"));
     cluster.variables = vec![("ACCESS", S3::ACCESS_KEY.into()), ("SECRET", S3::SECRET_KEY.into())];
-    let cluster = &cluster;
     cluster.apply();
     cluster.connect();
+    stage("upgrade", || upgrade::loses_no_write_and_resumes(&cluster));
+    cluster
+}
 
-    stage("upgrade", || upgrade::loses_no_write_and_resumes(cluster));
+#[test]
+fn a_cluster_is_upgraded_repaired_backed_up_and_restored() {
+    let cluster = &upgraded_cluster();
     stage("repair", || repairs::the_first_control_plane_is_deleted_and_comes_back(cluster));
+    stage("restore", || backups::all_is_lost_but_the_bucket_and_the_key(cluster));
+}
+
+#[test]
+fn soak_an_upgraded_cluster_renews_its_certificates_and_drains_a_pool() {
+    let cluster = &upgraded_cluster();
     stage("renewal", || certificates::agents_renew_one_at_a_time(cluster));
     stage("drain", || repairs::a_drain_names_the_budget_and_resumes(cluster));
-    stage("restore", || backups::all_is_lost_but_the_bucket_and_the_key(cluster));
 }
 
 #[test]

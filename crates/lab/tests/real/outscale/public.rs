@@ -6,7 +6,7 @@ use super::{Site, example};
 use crate::{assert_contains, assert_settled, stage, start_web_and_client, text};
 
 #[test]
-fn a_cluster_comes_up_through_its_control_plane_and_the_playbook_runs() {
+fn soak_a_cluster_comes_up_through_its_control_plane_and_the_playbook_runs() {
     let keys = example(include_str!("../../../../../examples/outscale-public.yaml"))
         .replace("count: 2", "count: 1");
     let site = &Site::start("open", &keys);
