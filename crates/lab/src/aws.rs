@@ -19,7 +19,6 @@ pub struct Aws {
 }
 
 impl Aws {
-    pub const ACCOUNT: &str = "123456789012";
     const MODULE: &str = "cloudlab.aws";
 
     /// The API alone: instances exist only in its answers.
@@ -55,25 +54,10 @@ impl Aws {
     /// meets no faults, and is not logged. An object's `Body` is text.
     #[track_caller]
     pub fn call(&self, region: &str, service: &str, operation: &str, parameters: &Value) -> Value {
-        match self.try_call(region, service, operation, parameters) {
-            Ok(result) => result,
-            Err(error) => panic!("{operation} {parameters}\n{error}"),
-        }
-    }
-
-    /// The error is `CODE: MESSAGE`.
-    #[track_caller]
-    pub fn try_call(
-        &self,
-        region: &str,
-        service: &str,
-        operation: &str,
-        parameters: &Value,
-    ) -> Result<Value, String> {
         let arguments = json!({
             "region": region, "service": service, "operation": operation, "parameters": parameters,
         });
-        self.server.try_ask("call", &arguments)
+        self.server.ask("call", &arguments)
     }
 
     /// A sorted line for every live resource: `REGION KIND NAME DETAILS.. KEY=VALUE..`.
@@ -89,11 +73,6 @@ impl Aws {
     /// Replaces all earlier faults.
     pub fn set_faults(&self, faults: &Faults) {
         self.server.set_faults(faults);
-    }
-
-    /// Back to a new account, without faults.
-    pub fn reset(&self) {
-        self.server.ask("reset", &json!({}));
     }
 
     /// Makes a VPC with these ids. Its subnets are the first /20s of `cidr`, in the zones a, b, c

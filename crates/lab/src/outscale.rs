@@ -15,18 +15,14 @@ pub struct Account {
     endpoint: String,
     /// The words that run a program where the operator is.
     enter: Vec<String>,
-    proxy_url: Option<String>,
 }
 
 impl Account {
     pub const ID: &str = "123456789012";
-    /// It has the subregions a, b and c.
-    pub const REGION: &str = "eu-west-2";
     pub const ACCESS_KEY: &str = "LABOPERATOR000000000";
     pub const SECRET_KEY: &str = "MADEUP0000000000000000000000000000000000";
-    /// Two public images of another account, whose login is `outscale`.
+    /// A public image of another account, whose login is `outscale`.
     pub const IMAGE: &str = "ami-12345678";
-    pub const OTHER_IMAGE: &str = "ami-87654321";
     /// A key pair that is there from the start. Nobody has its private key.
     pub const KEYPAIR: &str = "team";
     const MODULE: &str = "cloudlab.outscale";
@@ -39,8 +35,7 @@ impl Account {
     }
 
     fn greeted(server: Server, greeting: &Value) -> Self {
-        let (endpoint, enter) = (text(&greeting["endpoint"]), strings(&greeting["enter"]));
-        Self { server, endpoint, enter, proxy_url: greeting["proxy"].as_str().map(str::to_owned) }
+        Self { server, endpoint: text(&greeting["endpoint"]), enter: strings(&greeting["enter"]) }
     }
 
     /// It ends in `/api/v1`, and can be reached only from within the lab.

@@ -102,7 +102,6 @@ impl Running {
         panic!("it ended before {text:?}:\n{}", self.so_far.stderr);
     }
 
-    /// Takes a name such as `KILL`.
     /// Kills it once that is so. Gives how it ended, if it does before.
     pub fn kill_when(mut self, is_due: impl Fn() -> bool) -> Option<Ended> {
         while !is_due() {
@@ -115,6 +114,7 @@ impl Running {
         None
     }
 
+    /// Takes a name such as `KILL`.
     pub fn signal(self, name: &str) -> Ended {
         let arguments = ["-c", r#"kill -s "$0" "$1""#, name, &self.id().to_string()];
         Self::start(Command::new("sh").args(arguments), "").wait().output();

@@ -15,9 +15,9 @@ pub struct Relay {
 
 impl Relay {
     pub fn start(cluster: &Cluster, server: SocketAddr) -> Self {
-        let gateway = "--format={{(index .IPAM.Config 0).Subnet}}";
+        let format = "--format={{(index .IPAM.Config 0).Subnet}}";
         let range =
-            docker::run(&["network", "inspect", gateway, &cluster.container("nodes")]).output();
+            docker::run(&["network", "inspect", format, &cluster.container("nodes")]).output();
         let gateway = range.trim().replace(".0/24", ".1");
         let listener = TcpListener::bind((gateway.as_str(), 0)).expect("the bridge has an address");
         let relay =

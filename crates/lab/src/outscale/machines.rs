@@ -14,11 +14,6 @@ impl Account {
         Self::greeted(server, &greeting)
     }
 
-    /// A forward proxy that every VM reaches. It leads only to the API.
-    pub fn proxy_url(&self) -> &str {
-        self.proxy_url.as_deref().expect("the lab has machines")
-    }
-
     /// Its name. It has started if the VM is running, but may still be booting.
     pub fn container(&self, vm_id: &str) -> String {
         self.server.container(vm_id)

@@ -35,7 +35,6 @@ def mend(service: str, *actions: str) -> Callable[[Mend], Mend]:
 
 class Account:
     def __init__(self, is_healthy: Callable[[str, str], bool]) -> None:
-        emulator.reset()
         self.faults = Faults({})
         # moto is slow to describe, so its answers are kept until the next change.
         self.answers: dict[str, dict[str, Json]] = defaultdict(dict)

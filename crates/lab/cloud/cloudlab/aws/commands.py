@@ -70,5 +70,5 @@ def api_commands(front: Front) -> Commands:
         return run
 
     direct = [take_calls, take_defects, take_census, publish_image, borrowed_vpc]
-    direct += [front.reset, front.set_faults]
+    direct += [front.set_faults]
     return {"call": call} | {command.__name__: locked(command) for command in direct}

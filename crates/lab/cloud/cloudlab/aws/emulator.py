@@ -7,8 +7,6 @@ from urllib.parse import urlencode
 
 from botocore.parsers import create_parser
 from botocore.serialize import create_serializer
-from moto.core.base_backend import BackendDict
-from moto.core.model_instances import reset_model_data
 from moto.core.request import Request
 from moto.ec2.models.core import TaggedEC2Resource
 from moto.ec2.models.launch_templates import LaunchTemplate
@@ -30,11 +28,6 @@ def backend(service: str, region: str) -> Any:
     """moto's own state, for what its API cannot set."""
     backends = getattr(import_module(f"moto.{service}.models"), f"{service}_backends")
     return backends[ACCOUNT_ID]["aws" if service in ("iam", "s3") else region]
-
-
-def reset() -> None:
-    BackendDict.reset()
-    reset_model_data()
 
 
 @cache

@@ -54,9 +54,6 @@ class Front:
         self.defects: list[str] = []
         # Without machines, every target is.
         self.is_healthy: Callable[[str, str], bool] = lambda _group, _target: True
-        self.reset()
-
-    def reset(self) -> None:
         self.account = Account(lambda group, target: self.is_healthy(group, target))
         self.visibility = Visibility(self.account)
         self.sessions: dict[str, Session] = {}
@@ -64,7 +61,7 @@ class Front:
         self.furnished: set[str] = set()
 
     def furnish(self, region: str) -> Account:
-        """A region is made at its first use, which keeps resets quick."""
+        """A region is made at its first use, which keeps the start quick."""
         if region not in self.furnished:
             self.furnished.add(region)
             fixtures.furnish(self.account, region)
