@@ -19,6 +19,19 @@ class CommandError(Exception):
     """A failure that the test may have expected."""
 
 
+def locked(lock: threading.RLock, *functions: Callable[..., Any]) -> Commands:
+    """Each function under its own name, run with the lock held."""
+
+    def guarded(function: Callable[..., Any]) -> Callable[..., Any]:
+        def run(**arguments: Any) -> Any:
+            with lock:
+                return function(**arguments)
+
+        return run
+
+    return {function.__name__: guarded(function) for function in functions}
+
+
 def obey(commands: Commands) -> None:
     replies, sys.stdout = sys.stdout, sys.stderr
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())

@@ -13,7 +13,7 @@ from cloudlab.aws import fixtures
 from cloudlab.aws.census import census
 from cloudlab.aws.front import SET_UP_KEY, Front
 from cloudlab.aws.mends.balancers import remove_lingering
-from cloudlab.control import CommandError, Commands
+from cloudlab.control import CommandError, Commands, locked
 
 API_PORT = 4566
 API_URL = f"http://{LAB_ADDRESS}:{API_PORT}"
@@ -62,13 +62,6 @@ def api_commands(front: Front) -> Commands:
     def borrowed_vpc(region: str, vpc: str, cidr: str, subnets: list[str]) -> None:
         fixtures.borrowed_vpc(front.furnish(region), region, vpc, cidr, subnets)
 
-    def locked(command: Any) -> Any:
-        def run(**arguments: Any) -> Any:
-            with front.lock:
-                return command(**arguments)
-
-        return run
-
-    direct = [take_calls, take_defects, take_census, publish_image, borrowed_vpc]
-    direct += [front.set_faults]
-    return {"call": call} | {command.__name__: locked(command) for command in direct}
+    commands = locked(front.lock, take_calls, take_defects, take_census, front.set_faults)
+    commands.update(locked(front.lock, publish_image, borrowed_vpc), call=call)
+    return commands

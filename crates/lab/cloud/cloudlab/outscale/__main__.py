@@ -42,16 +42,9 @@ def api_commands(front: Front) -> control.Commands:
     def is_locked_out() -> bool:
         return front.guard.is_locked
 
-    def locked(command: Callable[..., Any]) -> Callable[..., Any]:
-        def run(**arguments: Any) -> Any:
-            with front.lock:
-                return command(**arguments)
-
-        return run
-
     commands: list[Callable[..., Any]] = [take_calls, take_defects, take_census, set_quota]
     commands += [has_stalled, is_locked_out, front.call, front.set_faults, front.reset]
-    return {command.__name__: locked(command) for command in commands}
+    return control.locked(front.lock, *commands)
 
 
 def main(cleanup: ExitStack) -> None:
