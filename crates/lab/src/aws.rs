@@ -7,8 +7,8 @@ mod machines;
 
 use serde_json::{Value, json};
 
-use crate::Cluster;
-use crate::cloud::{Call, Faults, Server, strings, text};
+use crate::cloud::{Call, Faults, Server, strings};
+use crate::{Cluster, text};
 
 pub struct Aws {
     server: Server,

@@ -17,7 +17,7 @@ use tempfile::TempDir;
 pub use self::faults::{Call, Faults, Refusal, Throttle, When};
 pub use self::machines::Source;
 use crate::cluster::is_kept;
-use crate::docker;
+use crate::{docker, text};
 
 pub(crate) const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/cloud");
 
@@ -137,10 +137,6 @@ pub(crate) fn python() -> PathBuf {
     let has_moto = |folder: &PathBuf| Path::exists(&folder.join("moto_server"));
     let folder = std::env::split_paths(&path).find(has_moto);
     folder.expect("moto's virtual environment is on PATH; `cargo xtask` makes it").join("python3")
-}
-
-pub(crate) fn text(value: &Value) -> String {
-    value.as_str().expect("the lab gives text here").to_owned()
 }
 
 pub(crate) fn strings(list: &Value) -> Vec<String> {

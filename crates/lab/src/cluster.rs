@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{BUSYBOX, Ended, Running, docker, eventually};
+use crate::{BUSYBOX, Ended, Running, assert_contains, docker, eventually};
 
 /// Names the built command. `cargo xtask` sets it.
 const BINARY: &str = "KUBEWRIGHT_BIN";
@@ -103,6 +103,15 @@ impl Cluster {
     #[track_caller]
     pub fn apply(&self) -> Ended {
         self.kubewright("apply --yes").with_code(0)
+    }
+
+    /// The command fails, and says all of these.
+    #[track_caller]
+    pub fn assert_fails(&self, arguments: &str, parts: &[&str]) {
+        let said = self.kubewright(arguments).with_code(1).stderr;
+        for part in parts {
+            assert_contains(&said, part);
+        }
     }
 
     #[track_caller]

@@ -3,6 +3,7 @@
 //! Each is isolated, has a home of its own, and is removed when it is dropped.
 
 pub mod aws;
+mod checks;
 pub mod cloud;
 mod cluster;
 pub mod docker;
@@ -16,6 +17,7 @@ pub mod s3;
 pub mod secrets;
 mod writer;
 
+pub use checks::{assert_contains, text};
 pub use cluster::Cluster;
 pub use process::{Ended, Running, eventually};
 pub use relay::Relay;

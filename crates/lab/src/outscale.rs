@@ -7,8 +7,8 @@ mod machines;
 
 use serde_json::{Value, json};
 
-use crate::cloud::{Call, Faults, SOURCE, Server, python, strings, text};
-use crate::{Cluster, Ended, Running};
+use crate::cloud::{Call, Faults, SOURCE, Server, python, strings};
+use crate::{Cluster, Ended, Running, text};
 
 pub struct Account {
     server: Server,

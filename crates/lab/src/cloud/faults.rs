@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::text;
+use crate::text;
 
 /// They meet only the operator's calls. The default is a cloud that works.
 #[derive(Debug, Clone, Default)]

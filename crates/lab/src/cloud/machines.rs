@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Server, text};
+use super::Server;
 use crate::hosts::{System, host_flags};
-use crate::{Ended, docker};
+use crate::{Ended, docker, text};
 
 /// Where a connection comes from.
 #[derive(Debug, Clone, Copy)]

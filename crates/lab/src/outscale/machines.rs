@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::Account;
-use crate::Ended;
-use crate::cloud::{Server, Source, text};
+use crate::cloud::{Server, Source};
+use crate::{Ended, text};
 
 impl Account {
     /// Every VM is a container that boots its user data, behind its security groups and routes.

@@ -16,9 +16,10 @@ mod zones;
 use std::ops::Deref;
 
 use kubewright_lab::aws::Aws;
+use kubewright_lab::{assert_contains, text};
 use serde_json::{Value, json};
 
-use self::common::{APPLY, Operator, assert_contains, list, parse, text};
+use self::common::{APPLY, Operator, list, parse};
 
 const VPC: &str = "vpc-0a1b2c3d4e5f60718";
 const SUBNETS: [&str; 3] =

@@ -4,7 +4,7 @@ pub(crate) mod secrets;
 
 use std::ops::Deref;
 
-use kubewright_lab::{Cluster, Ended};
+use kubewright_lab::{Cluster, Ended, assert_contains, text};
 use serde_json::Value;
 
 pub(crate) const APPLY: &str = "apply --yes --until infrastructure";
@@ -54,15 +54,6 @@ impl Operator {
         assert_eq!(self.plan(""), [""; 0]);
     }
 
-    /// The command fails, and says all of these.
-    #[track_caller]
-    pub(crate) fn assert_fails(&self, command: &str, parts: &[&str]) {
-        let said = self.kubewright(command).with_code(1).stderr;
-        for part in parts {
-            assert_contains(&said, part);
-        }
-    }
-
     pub(crate) fn id(&self) -> String {
         text(&parse(&self.kubewright("output -o json").output())["id"])
     }
@@ -73,16 +64,6 @@ pub(crate) fn parse(json: &str) -> Value {
 }
 
 #[track_caller]
-pub(crate) fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_else(|| panic!("{value} is no text")).to_owned()
-}
-
-#[track_caller]
 pub(crate) fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap_or_else(|| panic!("{value} is no list"))
-}
-
-#[track_caller]
-pub(crate) fn assert_contains(text: &str, part: &str) {
-    assert!(text.contains(part), "{part:?} is not in:\n{text}");
 }

@@ -14,11 +14,11 @@ mod secrets;
 
 use std::ops::Deref;
 
-use kubewright_lab::eventually;
 use kubewright_lab::openstack::Project;
+use kubewright_lab::{assert_contains, eventually, text};
 use serde_json::{Value, json};
 
-use self::common::{APPLY, Operator, assert_contains, list, text};
+use self::common::{APPLY, Operator, list};
 
 /// The least that has every kind of resource.
 const SMALL: &str = "\

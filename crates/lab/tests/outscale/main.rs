@@ -15,9 +15,10 @@ mod secrets;
 use std::ops::Deref;
 
 use kubewright_lab::outscale::Account;
+use kubewright_lab::{assert_contains, text};
 use serde_json::{Value, json};
 
-use self::common::{APPLY, Operator, assert_contains, list, text};
+use self::common::{APPLY, Operator, list};
 
 const PUBLIC: &str = include_str!("../../../../examples/outscale-public.yaml");
 const PUBLIC_CLOUD: &str = "\

@@ -12,12 +12,7 @@ mod openstack;
 mod operations;
 mod outscale;
 
-use kubewright_lab::{Cluster, docker, eventually};
-
-#[track_caller]
-fn assert_contains(text: &str, part: &str) {
-    assert!(text.contains(part), "{part:?} is not in:\n{text}");
-}
+use kubewright_lab::{Cluster, assert_contains, docker, eventually, text};
 
 /// The cluster is healthy, and a plan would do nothing.
 #[track_caller]
@@ -58,11 +53,6 @@ fn set_keys_with_bundle(user: &Cluster, keys: &str) {
 fn copy_chart(cluster: &Cluster, name: &str) {
     let chart = format!("{}/tests/charts/{name}", env!("CARGO_MANIFEST_DIR"));
     cluster.run("cp", &["--recursive", &chart, "."]).output();
-}
-
-#[track_caller]
-fn text(value: &serde_json::Value) -> String {
-    value.as_str().unwrap_or_else(|| panic!("{value} is no text")).to_owned()
 }
 
 /// Nothing with the cluster's label is left, and neither is its state.

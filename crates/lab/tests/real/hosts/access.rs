@@ -3,7 +3,7 @@
 use kubewright_lab::hosts::System::{Debian12, Debian13};
 use kubewright_lab::{Cluster, Running, eventually};
 
-use super::{FIRST_APPLY, Site, assert_fails, json};
+use super::{FIRST_APPLY, Site, json};
 use crate::assert_contains;
 
 const CLAIM: &str = "apply --yes --until infrastructure";
@@ -30,7 +30,7 @@ fn a_bastion_works_with_an_agent_and_no_key_file_or_with_a_passphrase() {
     site.user
         .run("ssh-keygen", &["-p", "-P", "", "-N", "open sesame", "-f", "bastion.key"])
         .output();
-    assert_fails(&site.user, "plan --waive host-key", &["bastion.key needs a passphrase"]);
+    site.user.assert_fails("plan --waive host-key", &["bastion.key needs a passphrase"]);
     site.user.variables = vec![("KUBEWRIGHT_SSH_PASSPHRASE", "open sesame".to_owned())];
     site.user.kubewright("plan --waive host-key").output();
 
@@ -40,7 +40,7 @@ fn a_bastion_works_with_an_agent_and_no_key_file_or_with_a_passphrase() {
     eventually(|| user.run("ssh-add", &["bastion.key"]).result());
     let lines = file.lines().filter(|line| !line.contains("key:"));
     user.write("cluster.yaml", &lines.collect::<Vec<_>>().join("\n"));
-    assert_fails(user, "plan --waive host-key", &["one: ", "two: ", "refused the login of admin"]);
+    user.assert_fails("plan --waive host-key", &["one: ", "two: ", "refused the login of admin"]);
     user.run("ssh-add", &["host.key"]).output();
     user.run("rm", &["host.key", "bastion.key", "host.key.pub", "bastion.key.pub"]).output();
     user.kubewright(&format!("{CLAIM} --waive host-key")).output();
@@ -51,7 +51,7 @@ fn a_bastion_works_with_an_agent_and_no_key_file_or_with_a_passphrase() {
 fn a_replaced_machine_is_accepted_and_an_unexplained_host_key_is_refused() {
     let (site, _) = pair("keys");
     let (user, rack) = (&site.user, &site.rack);
-    assert_fails(user, CLAIM, &["the bastion", "is not known", "infrastructure --waive host-key`"]);
+    user.assert_fails(CLAIM, &["the bastion", "is not known", "infrastructure --waive host-key`"]);
 
     // On a terminal: the bastion's key, the hosts' keys, and then the plan.
     let line = format!("'{}' apply --until infrastructure", Cluster::binary().display());
@@ -68,8 +68,8 @@ fn a_replaced_machine_is_accepted_and_an_unexplained_host_key_is_refused() {
     for host in ["two", "bastion"] {
         rack.change_host_key(host);
         let waiver = format!("--waive changed-host-key:{host}");
-        assert_fails(user, &format!("{CLAIM} --waive host-key"), &["has changed", &waiver]);
-        assert_fails(user, "destroy --yes", &["has changed"]);
+        user.assert_fails(&format!("{CLAIM} --waive host-key"), &["has changed", &waiver]);
+        user.assert_fails("destroy --yes", &["has changed"]);
         user.kubewright("ssh two true").with_code(255);
         user.kubewright(&format!("{CLAIM} {waiver}")).output();
         assert_eq!(json(user, CLAIM, 0)["changes"], serde_json::json!([]));
@@ -94,7 +94,7 @@ fn unfit_hosts_are_named_together_and_another_clusters_are_left_alone() {
     )
     .output();
     rack.on("two", "systemctl stop ssh").output();
-    assert_fails(user, FIRST_APPLY, &["one: sudo on", "wants a password", "two: cannot reach"]);
+    user.assert_fails(FIRST_APPLY, &["one: sudo on", "wants a password", "two: cannot reach"]);
     rack.on(
         "one",
         "mv /root/admin /etc/sudoers.d; systemd-run python3 -m http.server -d /srv 2379",
@@ -105,20 +105,20 @@ fn unfit_hosts_are_named_together_and_another_clusters_are_left_alone() {
     rack.on("two", &format!("systemctl start ssh; mkdir -p /etc/cni/net.d; echo x >/etc/cni/net.d/old; printf '{id}' >/root/id; mount --bind /root/id /etc/machine-id")).output();
     let waivers =
         "--waive machine-id:one --waive ports:one --waive machine-id:two --waive files:two";
-    assert_fails(user, FIRST_APPLY, &["2379/tcp", "/etc/cni/net.d", waivers]);
+    user.assert_fails(FIRST_APPLY, &["2379/tcp", "/etc/cni/net.d", waivers]);
     rack.on("one", IS_FREE).output();
     assert!(!user.path(".kubewright").exists());
     user.kubewright(&format!("{CLAIM} --waive host-key {waivers}")).output();
 
     user.write("other.yaml", &file.replace(&user.name, "other"));
     let theirs = format!("one belongs to the cluster {}", user.name);
-    assert_fails(user, &format!("{FIRST_APPLY} {waivers} -f other.yaml"), &[&theirs]);
+    user.assert_fails(&format!("{FIRST_APPLY} {waivers} -f other.yaml"), &[&theirs]);
     user.kubewright("destroy --yes --waive host-key -f other.yaml").output();
     rack.on("one", "test -s /var/lib/kubewright/claim.json").output();
 
     rack.on("two", "cd /var/lib/kubewright; mkdir uploads; mount -t tmpfs -o size=1m none uploads")
         .output();
-    assert_fails(user, "apply --yes", &["cannot save", "on two", "No space left on device"]);
+    user.assert_fails("apply --yes", &["cannot save", "on two", "No space left on device"]);
     rack.on("two", "umount /var/lib/kubewright/uploads").output();
     user.kubewright("destroy --yes").output();
     rack.on("two", IS_FREE).output();

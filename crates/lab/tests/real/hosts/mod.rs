@@ -76,12 +76,3 @@ fn json(user: &Cluster, arguments: &str, code: i32) -> Value {
     let text = user.kubewright(&format!("{arguments} -o json")).with_code(code).stdout;
     serde_json::from_str(&text).expect("it prints JSON")
 }
-
-/// The command fails, and says all of these.
-#[track_caller]
-fn assert_fails(user: &Cluster, arguments: &str, parts: &[&str]) {
-    let said = user.kubewright(arguments).with_code(1).stderr;
-    for part in parts {
-        crate::assert_contains(&said, part);
-    }
-}

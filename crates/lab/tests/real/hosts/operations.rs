@@ -2,7 +2,7 @@
 
 use kubewright_lab::{docker, eventually};
 
-use super::{FIRST_APPLY, Site, assert_fails, json};
+use super::{FIRST_APPLY, Site, json};
 use crate::{assert_contains, assert_page_is_served, assert_settled, stage, start_web_and_client};
 
 fn describe(site: &Site, version: &str, control_planes: &[&str]) {
@@ -30,8 +30,8 @@ fn soak_hosts_are_upgraded_restored_and_scaled() {
     assert_eq!(user.kubectl(&["get", "pods", "--output=name"]).output(), "");
     stage("upgrade", || upgrade(site));
     start_web_and_client(user, [Some("cp-a"), Some("disk-a")]);
-    assert_fails(user, "replace disk-a --yes", &["pod default/client has no controller"]);
-    assert_fails(user, "replace cp-a --yes", &["cp-a is the only control plane"]);
+    user.assert_fails("replace disk-a --yes", &["pod default/client has no controller"]);
+    user.assert_fails("replace cp-a --yes", &["cp-a is the only control plane"]);
     stage("restore", || restore_without_state(site));
     stage("scaling", || grow_lose_a_host_and_shrink(site));
     assert_page_is_served(user);
@@ -63,7 +63,7 @@ fn grow_lose_a_host_and_shrink(site: &Site) {
     user.kubewright(FIRST_APPLY).output();
     assert_eq!(user.status(0)["etcd"]["healthyMembers"], 3);
 
-    assert_fails(user, "replace cp-c --gone --yes", &["cp-c answers"]);
+    user.assert_fails("replace cp-c --gone --yes", &["cp-c answers"]);
     docker::run(&["kill", &rack.container("cp-c")]).output();
     // The others first have to elect a leader, if this was it.
     eventually(|| user.kubectl(&["label", "--overwrite", "pod", "web", "a=b"]).result());

@@ -4,7 +4,7 @@ use kubewright_lab::Cluster;
 use kubewright_lab::hosts::System;
 use kubewright_lab::s3::S3;
 
-use super::{FIRST_APPLY, Site, assert_fails, json};
+use super::{FIRST_APPLY, Site, json};
 use crate::assert_settled;
 
 #[test]
@@ -36,9 +36,9 @@ fn soak_a_second_user_operates_the_cluster_through_the_bucket() {
 
     let mut apply = first.start(FIRST_APPLY);
     apply.await_line("create claim solo: done");
-    assert_fails(second, "apply --yes", &["locked", &format!("pid {}", apply.id())]);
+    second.assert_fails("apply --yes", &["locked", &format!("pid {}", apply.id())]);
     apply.wait().output();
-    assert_fails(second, "status", &["key"]);
+    second.assert_fails("status", &["key"]);
 
     share(public.trim(), "");
     assert_eq!(json(first, "apply --yes", 0)["changes"][0]["kind"], "recipients");

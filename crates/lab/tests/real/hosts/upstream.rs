@@ -5,7 +5,7 @@
 use kubewright_lab::hosts::System;
 use kubewright_lab::{docker, eventually};
 
-use super::{FIRST_APPLY, Site, assert_fails};
+use super::{FIRST_APPLY, Site};
 use crate::{assert_contains, assert_settled};
 
 const VERSION: &str = "1.33.4";
@@ -57,14 +57,14 @@ nodeDefaults:
     ));
     rack.on("bastion", &format!("cd /srv/files; cp {KUBELET} ../kubelet; echo >>{KUBELET}"))
         .output();
-    assert_fails(user, FIRST_APPLY, &["software solo", KUBELET, "SHA-256"]);
+    user.assert_fails(FIRST_APPLY, &["software solo", KUBELET, "SHA-256"]);
     // The checksum is pinned by now, so a new one beside the file does not help.
     rack.on(
         "bastion",
         &format!("cd /srv/files; sha256sum {KUBELET} | cut -c-64 >{KUBELET}.sha256"),
     )
     .output();
-    assert_fails(user, "apply --yes", &[KUBELET, "SHA-256"]);
+    user.assert_fails("apply --yes", &[KUBELET, "SHA-256"]);
     rack.on("solo", "test ! -e /usr/local/bin/kubelet").output();
 
     rack.on("bastion", &format!("cd /srv/files; mv ../kubelet {KUBELET}")).output();
