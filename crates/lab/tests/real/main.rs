@@ -55,6 +55,21 @@ fn copy_chart(cluster: &Cluster, name: &str) {
     cluster.run("cp", &["--recursive", &chart, "."]).output();
 }
 
+/// Takes a backup to the only control plane's disk and copies it off. `lose` then removes that
+/// machine, and the state goes too.
+fn restore_after_a_loss(user: &Cluster, container: &str, lose: impl FnOnce()) {
+    eventually(|| user.kubectl(&["create", "configmap", "kept"]).result());
+    user.kubewright("backup create").output();
+    let folder = format!("{container}:/var/backups/kubewright");
+    docker::run(&["cp", &folder, &user.path("kept").to_string_lossy()]).output();
+    lose();
+    std::fs::remove_dir_all(user.path(".kubewright")).expect("it is there");
+    user.kubewright("restore latest --from kept --yes").output();
+    eventually(|| user.kubectl(&["get", "configmap", "kept"]).result());
+    user.await_healthy();
+    assert_settled(user);
+}
+
 /// Nothing with the cluster's label is left, and neither is its state.
 #[track_caller]
 fn assert_destroyed(cluster: &Cluster) {

@@ -1,11 +1,11 @@
 //! Small clusters, through the other ways in and the other operations.
 
 use kubewright_lab::cloud::Faults;
-use kubewright_lab::{docker, eventually};
+use kubewright_lab::eventually;
 use serde_json::{Value, json};
 
 use super::Site;
-use crate::{assert_contains, assert_settled, stage};
+use crate::{assert_contains, assert_settled, restore_after_a_loss, stage};
 
 fn keys(version: &str, machine: &str, via: &str) -> String {
     format!(
@@ -66,19 +66,8 @@ fn soak_behind_a_bastion_a_cluster_is_upgraded_rolled_mended_and_restored() {
         assert_settled(user);
     });
     stage("restore", || {
-        eventually(|| user.kubectl(&["create", "configmap", "kept"]).result());
-        user.kubewright("backup create").output();
-        let folder = format!(
-            "{}:/var/backups/kubewright",
-            site.project.container(&site.id("control-plane-1"))
-        );
-        docker::run(&["cp", &folder, &user.path("kept").to_string_lossy()]).output();
-        delete(site, "control-plane-1");
-        std::fs::remove_dir_all(user.path(".kubewright")).expect("it is there");
-        user.kubewright("restore latest --from kept --yes").output();
-        eventually(|| user.kubectl(&["get", "configmap", "kept"]).result());
-        user.await_healthy();
-        assert_settled(user);
+        let container = site.project.container(&site.id("control-plane-1"));
+        restore_after_a_loss(user, &container, || delete(site, "control-plane-1"));
     });
     site.assert_destroyed();
 }

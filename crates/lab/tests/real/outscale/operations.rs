@@ -1,11 +1,12 @@
 //! Small clusters, through kills and the other operations.
 
 use kubewright_lab::cloud::Faults;
-use kubewright_lab::{docker, eventually};
 use serde_json::json;
 
 use super::Site;
-use crate::{assert_settled, set_keys_with_bundle, stage, start_web_and_client};
+use crate::{
+    assert_settled, restore_after_a_loss, set_keys_with_bundle, stage, start_web_and_client,
+};
 
 fn keys(mode: &str, version: &str, rest: &str) -> String {
     format!(
@@ -77,17 +78,10 @@ fn soak_in_the_public_cloud_a_cluster_is_upgraded_mended_and_restored() {
         assert_settled(user);
     });
     stage("restore", || {
-        eventually(|| user.kubectl(&["create", "configmap", "kept"]).result());
-        user.kubewright("backup create").output();
         let vm = site.id("control-plane-1");
-        let folder = format!("{}:/var/backups/kubewright", site.account.container(&vm));
-        docker::run(&["cp", &folder, &user.path("kept").to_string_lossy()]).output();
-        site.account.call("DeleteVms", &json!({"VmIds": [vm]}));
-        std::fs::remove_dir_all(user.path(".kubewright")).expect("it is there");
-        user.kubewright("restore latest --from kept --yes").output();
-        eventually(|| user.kubectl(&["get", "configmap", "kept"]).result());
-        user.await_healthy();
-        assert_settled(user);
+        restore_after_a_loss(user, &site.account.container(&vm), || {
+            site.account.call("DeleteVms", &json!({"VmIds": [vm]}));
+        });
     });
     site.assert_destroyed();
 }
