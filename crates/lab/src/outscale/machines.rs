@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::Account;
-use crate::Ended;
-use crate::cloud::{Server, Source, text};
+use crate::cloud::{Server, Source};
+use crate::{Ended, text};
 
 impl Account {
     /// Every VM is a container that boots its user data, behind its security groups and routes.
@@ -12,11 +12,6 @@ impl Account {
         let mut server = Server::start(Self::MODULE);
         let greeting = server.start_machines();
         Self::greeted(server, &greeting)
-    }
-
-    /// A forward proxy that every VM reaches. It leads only to the API.
-    pub fn proxy_url(&self) -> &str {
-        self.proxy_url.as_deref().expect("the lab has machines")
     }
 
     /// Its name. It has started if the VM is running, but may still be booting.

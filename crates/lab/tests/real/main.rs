@@ -12,12 +12,7 @@ mod openstack;
 mod operations;
 mod outscale;
 
-use kubewright_lab::{Cluster, docker, eventually};
-
-#[track_caller]
-fn assert_contains(text: &str, part: &str) {
-    assert!(text.contains(part), "{part:?} is not in:\n{text}");
-}
+use kubewright_lab::{Cluster, assert_contains, docker, eventually, text};
 
 /// The cluster is healthy, and a plan would do nothing.
 #[track_caller]
@@ -60,9 +55,19 @@ fn copy_chart(cluster: &Cluster, name: &str) {
     cluster.run("cp", &["--recursive", &chart, "."]).output();
 }
 
-#[track_caller]
-fn text(value: &serde_json::Value) -> String {
-    value.as_str().unwrap_or_else(|| panic!("{value} is no text")).to_owned()
+/// Takes a backup to the only control plane's disk and copies it off. `lose` then removes that
+/// machine, and the state goes too.
+fn restore_after_a_loss(user: &Cluster, container: &str, lose: impl FnOnce()) {
+    eventually(|| user.kubectl(&["create", "configmap", "kept"]).result());
+    user.kubewright("backup create").output();
+    let folder = format!("{container}:/var/backups/kubewright");
+    docker::run(&["cp", &folder, &user.path("kept").to_string_lossy()]).output();
+    lose();
+    std::fs::remove_dir_all(user.path(".kubewright")).expect("it is there");
+    user.kubewright("restore latest --from kept --yes").output();
+    eventually(|| user.kubectl(&["get", "configmap", "kept"]).result());
+    user.await_healthy();
+    assert_settled(user);
 }
 
 /// Nothing with the cluster's label is left, and neither is its state.
