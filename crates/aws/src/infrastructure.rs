@@ -20,7 +20,7 @@ use crate::Listing;
 use crate::depot::backups_in;
 use crate::layout::{Crew, GroupLayout};
 use crate::lookups::refusals;
-use crate::part::{Kind, Resource};
+use crate::part::{Kind, Part, Resource};
 use crate::proposal::{Proposal, summary};
 use crate::resources::{Change, balancer, bucket, instance};
 
@@ -92,6 +92,7 @@ impl Listing {
 
 impl Infrastructure for Observation {
     type Change = Change;
+    type Wanted = BTreeSet<Part>;
 
     fn host_kind(&self) -> HostKind {
         HostKind::Machine
@@ -151,13 +152,13 @@ impl Infrastructure for Observation {
         elsewhere.chain(missing).chain(idle).collect()
     }
 
-    fn converge(&self, intent: &Intent, draft: &mut Draft<Change>) {
-        if !matches!(intent.mission, Mission::Replace { .. }) {
-            let place =
-                if self.is_offline { self.names.region.clone() } else { self.names.place() };
-            pin(&self.spec, self.record.as_ref(), place, &self.lookups.images, draft);
-            Proposal::of(self, intent).write_to(draft);
+    fn converge(&self, intent: &Intent, draft: &mut Draft<Change>) -> Option<Self::Wanted> {
+        if matches!(intent.mission, Mission::Replace { .. }) {
+            return None;
         }
+        let place = if self.is_offline { self.names.region.clone() } else { self.names.place() };
+        pin(&self.spec, self.record.as_ref(), place, &self.lookups.images, draft);
+        Some(Proposal::of(self, intent).write_to(draft))
     }
 
     fn provider_ids(&self) -> BTreeMap<NodeName, String> {
@@ -239,8 +240,8 @@ impl Infrastructure for Observation {
         );
     }
 
-    fn tidy(&self, intent: &Intent, draft: &mut Draft<Change>) {
-        let (wanted, crews) = (Proposal::of(self, intent).wanted, self.crews());
+    fn tidy(&self, wanted: &BTreeSet<Part>, draft: &mut Draft<Change>) {
+        let crews = self.crews();
         balancer::leave_dropped_zones(self, draft);
         // Nodes are the planner's. A twin is not the one that its name stands for.
         let is_unwanted = |own: &&Resource| match own.part.kind {

@@ -112,7 +112,8 @@ impl<'a> Proposal<'a> {
         self.steps.push((change, summary, after));
     }
 
-    pub(crate) fn write_to(self, draft: &mut Draft<Change>) {
+    /// Gives what is wanted.
+    pub(crate) fn write_to(self, draft: &mut Draft<Change>) -> BTreeSet<Part> {
         for refusal in self.refusals {
             draft.refuse(refusal);
         }
@@ -124,6 +125,7 @@ impl<'a> Proposal<'a> {
             let id = draft.change(change, summary, after.into_iter().map(|earlier| ids[earlier]));
             ids.push(id);
         }
+        self.wanted
     }
 }
 

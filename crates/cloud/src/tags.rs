@@ -35,7 +35,7 @@ impl Retagging {
         set.retain(|key, value| found.get(key) != Some(value));
         let ours = found.get(KEYS_TAG).map_or(&[][..], String::as_bytes).chunks(HASH_LENGTH);
         let is_listed = |hash: String| ours.clone().any(|short| short == hash.as_bytes());
-        let was_ours = |key: &str| key == KEYS_TAG || is_listed(hash(key));
+        let was_ours = |key: &str| key == KEYS_TAG || (ours.len() > 0 && is_listed(hash(key)));
         let stale = found.keys().filter(|key| !wanted.contains_key(*key) && was_ours(key));
         let retagging = Self { set, remove: stale.cloned().collect() };
         (retagging != Self::default()).then_some(retagging)

@@ -166,6 +166,7 @@ impl Host {
 
 impl Infrastructure for Listing {
     type Change = Change;
+    type Wanted = ();
 
     fn host_kind(&self) -> HostKind {
         self.hosts.iter().find_map(Host::kind).unwrap_or(HostKind::Machine)
@@ -250,8 +251,9 @@ impl Infrastructure for Listing {
         strangers.filter_map(trouble).collect()
     }
 
-    fn converge(&self, intent: &Intent, draft: &mut Draft<Change>) {
+    fn converge(&self, intent: &Intent, draft: &mut Draft<Change>) -> Option<()> {
         converge::converge(self, intent, draft);
+        None
     }
 
     fn remove_machine(&self, node: &NodeName, draft: &mut Draft<Change>) {

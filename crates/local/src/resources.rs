@@ -155,6 +155,7 @@ impl Resources {
 
 impl Infrastructure for Resources {
     type Change = Change;
+    type Wanted = ();
 
     fn host_kind(&self) -> HostKind {
         HostKind::Container
@@ -206,10 +207,11 @@ impl Infrastructure for Resources {
         }
     }
 
-    fn converge(&self, intent: &Intent, draft: &mut Draft<Change>) {
+    fn converge(&self, intent: &Intent, draft: &mut Draft<Change>) -> Option<()> {
         if let Err(refusal) = converge::converge(self, intent, draft) {
             draft.refuse(refusal);
         }
+        None
     }
 
     fn remove_machine(&self, node: &NodeName, draft: &mut Draft<Change>) {

@@ -15,7 +15,7 @@ use kubewright_plan::{
 };
 use kubewright_spec::Spec;
 
-use crate::part::{Kind, Resource, title};
+use crate::part::{Kind, Part, Resource, title};
 use crate::proposal::with_proposal;
 use crate::resources::server::{CPU_KEY, Server};
 use crate::{Change, Listing, network_map};
@@ -83,6 +83,7 @@ impl Listing {
 
 impl Infrastructure for Observation {
     type Change = Change;
+    type Wanted = BTreeSet<Part>;
 
     fn host_kind(&self) -> HostKind {
         HostKind::Machine
@@ -147,7 +148,7 @@ impl Infrastructure for Observation {
             .collect()
     }
 
-    fn converge(&self, intent: &Intent, draft: &mut Draft<Change>) {
+    fn converge(&self, intent: &Intent, draft: &mut Draft<Change>) -> Option<Self::Wanted> {
         let place = if self.is_offline {
             "the project of your login".to_owned()
         } else {
@@ -156,7 +157,7 @@ impl Infrastructure for Observation {
         let images = vetted(&self.lookups.images, draft);
         self.note_holder(intent, draft);
         pin(&self.spec, self.record.as_ref(), place, &images, draft);
-        with_proposal(self, intent, |proposal| proposal.write_to(draft));
+        with_proposal(self, intent, |proposal| proposal.write_to(draft))
     }
 
     fn greet(&self, intent: &Intent, draft: &mut Draft<Change>) {
@@ -173,8 +174,7 @@ impl Infrastructure for Observation {
         self.settings_files(intent)
     }
 
-    fn tidy(&self, intent: &Intent, draft: &mut Draft<Change>) {
-        let Some(wanted) = with_proposal(self, intent, |proposal| proposal.wanted) else { return };
+    fn tidy(&self, wanted: &BTreeSet<Part>, draft: &mut Draft<Change>) {
         let is_leaving =
             |name: &str| self.is_node(name) && !wanted.contains(&Kind::Server.named(name));
         let is_unwanted = |own: &&Resource| {

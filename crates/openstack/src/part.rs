@@ -65,7 +65,7 @@ impl Kind {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Part {
+pub struct Part {
     pub(crate) kind: Kind,
     pub(crate) name: String,
 }

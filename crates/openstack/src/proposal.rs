@@ -154,7 +154,8 @@ impl<'a> Proposal<'a> {
         self.steps.add(stage, part, change, summary);
     }
 
-    pub(crate) fn write_to(mut self, draft: &mut Draft<Change>) {
+    /// Gives what is wanted.
+    pub(crate) fn write_to(mut self, draft: &mut Draft<Change>) -> BTreeSet<Part> {
         for refusal in self.refusals.into_iter().chain(quota::shortages(self.listing, &self.demand))
         {
             draft.refuse(refusal);
@@ -164,5 +165,6 @@ impl<'a> Proposal<'a> {
         }
         let trims = !matches!(self.intent.mission, Mission::Replace { .. });
         self.steps.write_to(draft, |stage| trims || *stage != Stage::Trim);
+        self.wanted
     }
 }

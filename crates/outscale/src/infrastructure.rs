@@ -72,6 +72,7 @@ impl Listing {
 
 impl Infrastructure for Observation {
     type Change = Change;
+    type Wanted = BTreeSet<Part>;
 
     fn host_kind(&self) -> HostKind {
         HostKind::Machine
@@ -130,11 +131,11 @@ impl Infrastructure for Observation {
         unseen.chain(lacks_balancer.then(|| "the API has no load balancer".to_owned())).collect()
     }
 
-    fn converge(&self, intent: &Intent, draft: &mut Draft<Change>) {
+    fn converge(&self, intent: &Intent, draft: &mut Draft<Change>) -> Option<Self::Wanted> {
         let images = vetted(&self.lookups.images, draft);
         pin(&self.spec, self.record.as_ref(), self.place(), &images, draft);
         self.loose.settle(draft);
-        with_proposal(self, intent, Detail::Full, |proposal| proposal.write_to(draft));
+        Some(with_proposal(self, intent, Detail::Full, |proposal| proposal.write_to(draft)))
     }
 
     fn greet(&self, intent: &Intent, draft: &mut Draft<Change>) {
@@ -151,8 +152,7 @@ impl Infrastructure for Observation {
         self.0.route_pods(routes, draft);
     }
 
-    fn tidy(&self, intent: &Intent, draft: &mut Draft<Change>) {
-        let wanted = with_proposal(self, intent, Detail::Outline, |proposal| proposal.wanted);
+    fn tidy(&self, wanted: &BTreeSet<Part>, draft: &mut Draft<Change>) {
         let is_unwanted =
             |own: &&Resource| !(wanted.contains(&own.part) || self.serves_a_node(own));
         self.remove(&self.everything().filter(is_unwanted).collect::<Vec<_>>(), Vec::new(), draft);

@@ -185,8 +185,8 @@ impl<'a> Proposal<'a> {
         self.steps.add(stage, part, change, summary);
     }
 
-    /// All that needs no contact with a machine.
-    pub(crate) fn write_to(mut self, draft: &mut Draft<Change>) {
+    /// All that needs no contact with a machine. Gives what is wanted.
+    pub(crate) fn write_to(mut self, draft: &mut Draft<Change>) -> BTreeSet<Part> {
         // The use is read once, and is out of date after the first change.
         let room = self.listing.is_first.then_some(&self.listing.lookups.room);
         let shortages = room.into_iter().flat_map(|room| room.shortages(&self.demand));
@@ -206,5 +206,6 @@ impl<'a> Proposal<'a> {
             Stage::Trim
         };
         self.steps.write_to(draft, |stage| *stage <= last);
+        self.wanted
     }
 }

@@ -19,6 +19,8 @@ use crate::{Draft, Fleet, Group, Intent, Refusal, Roster, Seat};
 pub trait Infrastructure {
     /// One call that changes something at the provider.
     type Change: Debug;
+    /// The resources that an intent needs.
+    type Wanted;
 
     fn host_kind(&self) -> HostKind;
 
@@ -57,8 +59,8 @@ pub trait Infrastructure {
     fn problems(&self) -> Vec<String>;
 
     /// Adds the changes after which all that the intent needs exists, and every machine runs,
-    /// as far as [`Intent::concerns`] them.
-    fn converge(&self, intent: &Intent, draft: &mut Draft<Self::Change>);
+    /// as far as [`Intent::concerns`] them. Unless it gives what is wanted, nothing is tidied.
+    fn converge(&self, intent: &Intent, draft: &mut Draft<Self::Change>) -> Option<Self::Wanted>;
 
     /// Adds the changes after which the machines that [`Self::converge`] makes can be reached,
     /// and those that bake images. Unlike that, it may contact machines.
@@ -96,7 +98,7 @@ pub trait Infrastructure {
     fn await_machines(&self, _: &[&Group], _: &[&NodeName], _draft: &mut Draft<Self::Change>) {}
 
     /// Removes what the file no longer asks for, once no node needs it.
-    fn tidy(&self, _intent: &Intent, _draft: &mut Draft<Self::Change>) {}
+    fn tidy(&self, _: &Self::Wanted, _draft: &mut Draft<Self::Change>) {}
 
     fn remove_machine(&self, node: &NodeName, draft: &mut Draft<Self::Change>);
 

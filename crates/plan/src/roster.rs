@@ -1,6 +1,6 @@
 //! The nodes that a cluster file asks for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use kubewright_node::depot::CONTROL_PLANE_SEAT;
 use kubewright_node::{NodeName, Role};
@@ -67,8 +67,8 @@ impl Seat {
 /// Control planes first, then each pool; within each, by number or as the file lists them.
 #[derive(Debug, Clone, Default)]
 pub struct Roster {
-    order: Vec<NodeName>,
-    seats: BTreeMap<NodeName, Seat>,
+    nodes: Vec<(NodeName, Seat)>,
+    places: HashMap<NodeName, usize>,
     hosts: BTreeMap<NodeName, Host>,
 }
 
@@ -96,8 +96,9 @@ impl Roster {
     }
 
     pub(crate) fn push(&mut self, node: NodeName, seat: &Seat) {
-        if self.seats.insert(node.clone(), seat.clone()).is_none() {
-            self.order.push(node);
+        if self.seat(&node).is_none() {
+            self.places.insert(node.clone(), self.nodes.len());
+            self.nodes.push((node, seat.clone()));
         }
     }
 
@@ -107,11 +108,11 @@ impl Roster {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&NodeName, &Seat)> {
-        self.order.iter().map(|name| (name, &self.seats[name]))
+        self.nodes.iter().map(|(name, seat)| (name, seat))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &NodeName> {
-        self.order.iter()
+        self.nodes.iter().map(|(name, _)| name)
     }
 
     pub fn with_role(&self, role: Role) -> impl Iterator<Item = &NodeName> {
@@ -119,6 +120,6 @@ impl Roster {
     }
 
     pub fn seat(&self, node: &NodeName) -> Option<&Seat> {
-        self.seats.get(node)
+        self.places.get(node).map(|place| &self.nodes[*place].1)
     }
 }

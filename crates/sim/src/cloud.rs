@@ -183,6 +183,7 @@ fn deletion(node: &NodeName) -> (Change, Summary) {
 
 impl Infrastructure for Listing {
     type Change = Change;
+    type Wanted = ();
 
     fn host_kind(&self) -> HostKind {
         HostKind::Machine
@@ -217,13 +218,14 @@ impl Infrastructure for Listing {
         Vec::new()
     }
 
-    fn converge(&self, intent: &Intent, draft: &mut Draft<Change>) {
+    fn converge(&self, intent: &Intent, draft: &mut Draft<Change>) -> Option<()> {
         let network = (!self.has_network).then(|| {
             let summary = Summary::new(Verb::Create, "network", &intent.spec.name);
             draft.change(Change::CreateNetwork, summary, [])
         });
         if let Some((_, groups)) = &self.fleet {
-            return fleet::converge(groups, intent, draft);
+            fleet::converge(groups, intent, draft);
+            return Some(());
         }
         let missing = intent.roster.iter().filter(|(name, _)| !self.machines.contains_key(name));
         let creations = missing.map(|(name, seat)| {
@@ -238,6 +240,7 @@ impl Infrastructure for Listing {
             let step = draft.change(change, Summary::of_node(verb, "machine", name), network);
             draft.boots(name, step);
         }
+        None
     }
 
     fn fleet(&self) -> Option<Fleet> {
@@ -257,7 +260,7 @@ impl Infrastructure for Listing {
         draft.change(Change::Group(change), Summary::new(Verb::Wait, "machines", "to boot"), []);
     }
 
-    fn tidy(&self, _: &Intent, draft: &mut Draft<Change>) {
+    fn tidy(&self, (): &(), draft: &mut Draft<Change>) {
         for Group { name, .. } in self.fleet.iter().flat_map(|(fleet, _)| &fleet.dropped) {
             let summary = Summary::new(Verb::Delete, "group", name);
             draft.change(Change::Group(GroupChange::Delete(name.clone())), summary, []);

@@ -26,6 +26,10 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
 
     /// Why the node's machine has to go, if it does.
     pub(super) fn departure(&self, node: &NodeName) -> Option<String> {
+        self.known.get(node)?.departure.get_or_init(|| self.find_departure(node)).clone()
+    }
+
+    fn find_departure(&self, node: &NodeName) -> Option<String> {
         let seat = &self.inventory.machines.get(node)?.seat;
         if self.intent.roster.seat(node).is_some() {
             return self.is_unwanted(node);
@@ -40,6 +44,10 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
 
     /// Why another machine has to take this one's place, if one does.
     pub(super) fn is_unwanted(&self, node: &NodeName) -> Option<String> {
+        self.known.get(node)?.unwanted.get_or_init(|| self.find_fault(node)).clone()
+    }
+
+    fn find_fault(&self, node: &NodeName) -> Option<String> {
         if self.retirement(node).is_some() {
             return Some("you asked to replace it".into());
         }

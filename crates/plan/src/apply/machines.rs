@@ -35,9 +35,9 @@ impl<I: Infrastructure> Planner<'_, I> {
         self.draft.next_stage();
     }
 
-    pub(super) fn infrastructure(&mut self) {
+    pub(super) fn infrastructure(&mut self) -> Option<I::Wanted> {
         if !self.rebuilds() {
-            return;
+            return None;
         }
         if self.record.is_none() {
             self.supply();
@@ -46,7 +46,7 @@ impl<I: Infrastructure> Planner<'_, I> {
             self.draft.gate = Some(self.draft.add(Action::CreateIdentity, summary, []));
         }
         self.recipients();
-        self.inventory.infrastructure.converge(self.intent, &mut self.draft);
+        self.inventory.infrastructure.converge(self.intent, &mut self.draft)
     }
 
     pub(super) fn greet(&mut self) {
@@ -55,10 +55,10 @@ impl<I: Infrastructure> Planner<'_, I> {
         }
     }
 
-    pub(super) fn tidy(&mut self) {
+    pub(super) fn tidy(&mut self, wanted: Option<I::Wanted>) {
         self.draft.next_stage();
-        if !self.is_replacing() {
-            self.inventory.infrastructure.tidy(self.intent, &mut self.draft);
+        if let Some(wanted) = wanted.filter(|_| !self.is_replacing()) {
+            self.inventory.infrastructure.tidy(&wanted, &mut self.draft);
         }
     }
 

@@ -19,8 +19,8 @@ mod routes;
 mod upgrade;
 
 use std::borrow::Cow;
-use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use kubewright_node::etcd::Membership;
 use kubewright_node::{
@@ -57,17 +57,17 @@ pub fn plan_apply<I: Infrastructure>(
     }
     planner.warn();
     if extent == Extent::Infrastructure {
-        planner.infrastructure();
+        let wanted = planner.infrastructure();
         // Later, nodes may still need what the file has dropped.
         if *planner.formation() == Formation::Unformed {
-            planner.tidy();
+            planner.tidy(wanted);
         }
         planner.check_exposure();
         return planner.draft.plan;
     }
     planner.update_record();
     planner.take_out_the_gone();
-    planner.infrastructure();
+    let wanted = planner.infrastructure();
     planner.greet();
     planner.stock_depot();
     planner.muster();
@@ -80,7 +80,7 @@ pub fn plan_apply<I: Infrastructure>(
             planner.first_start();
         }
     }
-    planner.tidy();
+    planner.tidy(wanted);
     planner.finish();
     planner.check_exposure();
     planner.draft.plan
@@ -128,8 +128,17 @@ struct Planner<'a, I: Infrastructure> {
     // What is asked for each node, and would take a look at all nodes or many digests.
     control_planes: Vec<&'a NodeName>,
     leavers: OnceCell<BTreeMap<&'a Seat, Vec<&'a NodeName>>>,
+    known: HashMap<&'a NodeName, Known<'a>>,
+}
+
+/// What every stage asks about a machine.
+#[derive(Default)]
+struct Known<'a> {
+    report: Option<&'a NodeReport>,
+    unwanted: OnceCell<Option<String>>,
+    departure: OnceCell<Option<String>>,
     /// They follow from `pins`.
-    differences: RefCell<BTreeMap<NodeName, Vec<Section>>>,
+    differences: OnceCell<Vec<Section>>,
 }
 
 impl<'a, I: Infrastructure> Planner<'a, I> {
@@ -141,6 +150,7 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
         let mut draft = Draft::new();
         draft.plan.topology = topology(intent, inventory);
         let control_planes = inventory.machines.iter().filter(|(_, own)| own.seat.pool().is_none());
+        let known = |node| (node, Known { report: inventory.report(node), ..Known::default() });
         Self {
             intent,
             record,
@@ -153,7 +163,7 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
             published: BTreeSet::new(),
             control_planes: control_planes.map(|(node, _)| node).collect(),
             leavers: OnceCell::new(),
-            differences: RefCell::default(),
+            known: inventory.machines.keys().map(known).collect(),
         }
     }
 
@@ -162,16 +172,12 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
     }
 
     fn report(&self, node: &NodeName) -> Option<&'a NodeReport> {
-        self.inventory.report(node)
+        self.known.get(node)?.report
     }
 
     /// Absent when the machine exists and has not told us. One that is yet to be made is idle.
     fn phase(&self, node: &NodeName) -> Option<&'a Phase> {
-        if self.inventory.machines.contains_key(node) {
-            self.report(node).map(NodeReport::phase)
-        } else {
-            Some(&Phase::Idle)
-        }
+        self.known.get(node).map_or(Some(&Phase::Idle), |own| own.report.map(NodeReport::phase))
     }
 
     fn machines_with(&self, role: Role) -> impl Iterator<Item = &'a NodeName> + use<'a, I> {

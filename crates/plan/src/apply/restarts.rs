@@ -15,8 +15,8 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
             let applied = &self.report(node)?.standing.as_ref()?.fingerprint;
             Some(self.config(node)?.fingerprint().differences(applied))
         };
-        let mut known = self.differences.borrow_mut();
-        known.entry(node.clone()).or_insert_with(|| compare().unwrap_or_default()).clone()
+        let Some(known) = self.known.get(node) else { return Vec::new() };
+        known.differences.get_or_init(|| compare().unwrap_or_default()).clone()
     }
 
     /// What has changed, in the file or on the node, that this depth would mend.

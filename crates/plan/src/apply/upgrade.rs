@@ -96,7 +96,9 @@ impl<'a, I: Infrastructure> Planner<'a, I> {
         let memo = Memo::Release { release, sandbox_image };
         if let Some(pins) = &mut self.pins {
             pins.to_mut().note(memo.clone());
-            self.differences.get_mut().clear();
+            for known in self.known.values_mut() {
+                known.differences.take();
+            }
         }
         self.draft.add(Action::Remember(memo), summary, [snapshot]);
         self.draft.next_stage();

@@ -2,7 +2,7 @@
 
 mod change;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use aws_sdk_autoscaling::types::{AutoScalingGroup, Filter, ScalingActivityStatusCode as Status};
 use kubewright_cloud::refusal;
@@ -29,7 +29,7 @@ const AUTOSCALER: &str = "k8s.io/cluster-autoscaler";
 pub(crate) struct Found {
     pub(crate) by_name: BTreeMap<String, AutoScalingGroup>,
     /// By the id of each machine that a group lists: the group's name, and the machine's state.
-    listed: BTreeMap<String, (String, String)>,
+    listed: HashMap<String, (String, String)>,
 }
 
 impl Found {
