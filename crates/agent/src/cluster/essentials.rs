@@ -1,8 +1,10 @@
 //! kube-proxy and CoreDNS: kubeadm's manifests, adjusted and applied.
 
+use std::time::Duration;
+
 use anyhow::{Context as _, Result};
 use futures::future::try_join_all;
-use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
 use kube::Api;
 use kubewright_node::{Addon, ControlPlane, Dns, Failure, Release};
 use serde_json::{Value, json};
@@ -10,12 +12,15 @@ use serde_json::{Value, json};
 use super::{SYSTEM, admin, apply, await_object};
 use crate::logs::PodLog;
 use crate::render::kubeadm::without_expansion;
-use crate::{disk, paths, process};
+use crate::{disk, paths, process, wait};
 
 /// On the workload's pod template, so that a change also replaces the pods.
 pub(super) const DIGEST_ANNOTATION: &str = "kubewright/digest";
 
 const CONTAINER: &str = "/spec/template/spec/containers/0";
+
+/// A node that is down holds a rollout up for good, so the wait for one ends without an error.
+const ROLLOUT: Duration = Duration::from_mins(1);
 
 pub(crate) async fn install(addon: Addon) -> Result<()> {
     let config = disk::config()?;
@@ -49,8 +54,24 @@ pub(crate) async fn install(addon: Addon) -> Result<()> {
 
     let client = admin().await?;
     try_join_all(manifests.into_iter().map(|manifest| apply(&client, manifest))).await?;
+    let (daemons, name) = (Api::<DaemonSet>::namespaced(client.clone(), SYSTEM), addon.to_string());
+    let rolls = addon == Addon::KubeProxy && daemons.get_opt(&name).await?.is_some();
     // The workload goes last: its digest says that the add-on is complete.
-    apply(&client, workload).await
+    apply(&client, workload).await?;
+    if rolls {
+        // Or the command would end between two nodes' turns, and the next would be found without it.
+        let rollout = Box::pin(await_object("the rollout", daemons, &name, has_rolled_out));
+        let _ = wait::within("the rollout", ROLLOUT, rollout).await;
+    }
+    Ok(())
+}
+
+fn has_rolled_out(daemons: &DaemonSet) -> bool {
+    daemons.status.as_ref().is_some_and(|status| {
+        let all = Some(status.desired_number_scheduled);
+        status.observed_generation >= daemons.metadata.generation
+            && (status.updated_number_scheduled, status.number_available) == (all, all)
+    })
 }
 
 /// Notes on patches come first, and the separator before a patched workload lacks its line break.
@@ -120,6 +141,18 @@ pub(crate) async fn await_dns() -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_rollout_ends_once_every_node_runs_the_newest_pod() {
+        let is_done = |seen: u32, updated: u32, available: u32| {
+            let status = json!({"observedGeneration": seen, "desiredNumberScheduled": 3,
+                "updatedNumberScheduled": updated, "numberAvailable": available});
+            let daemons = json!({"metadata": {"generation": 2}, "status": status});
+            has_rolled_out(&serde_json::from_value(daemons).unwrap())
+        };
+        assert!(is_done(2, 3, 3));
+        assert!(!is_done(1, 3, 3) && !is_done(2, 2, 3) && !is_done(2, 3, 2));
+    }
 
     #[test]
     fn a_manifest_may_begin_on_the_line_of_any_separator() {
